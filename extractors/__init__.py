@@ -1,0 +1,1 @@
+"""Front ends, one package a source format."""

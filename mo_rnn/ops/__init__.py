@@ -1,0 +1,11 @@
+"""The op set. Each op is declared once: attributes, type rule, NumPy evaluation and IR name."""
+
+# ruff: noqa: F403
+from .algebra import *
+from .base import *
+from .control import *
+from .elementwise import *
+from .indexing import *
+from .movement import *
+from .recurrent import *
+from .windows import *

@@ -1,0 +1,134 @@
+"""What every op declares, and the ops at a graph's boundary."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from ..dims import Shape
+from ..errors import UnsupportedError
+from ..record import Record
+from ..tensor import Region, Tensor
+from ..tensor_type import DType, TensorType
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ..graph import Graph
+
+
+class Op(Record):
+    """Frozen attributes, with the op's rules beside them.
+
+    A subclass gives `infer`, from its inputs' types to its output's, and `evaluate`, the same on NumPy arrays. With
+    several outputs both return a tuple; an input that is left out is None. Axes count from the front.
+
+    Class keywords: `ir` is the opset that has the op, under the class's name unless `ir_type` gives another.
+    `ir_inputs` lists fields that the IR takes as trailing constant inputs; the other fields are its attributes.
+    An op without `ir` must be replaced before the IR is written.
+    """
+
+    ir: ClassVar[str | None] = None
+    ir_type: ClassVar[str] = ""
+    ir_inputs: ClassVar[tuple[str, ...]] = ()
+    is_pure: ClassVar[bool] = True  # equal inputs give equal results, so it may be folded or shared
+
+    def __init_subclass__(cls, ir: str | None = None, ir_type: str = "", ir_inputs: tuple[str, ...] = ()) -> None:
+        super().__init_subclass__()
+        cls.ir, cls.ir_type, cls.ir_inputs = ir, ir_type or cls.__name__, ir_inputs or cls.ir_inputs
+
+    if TYPE_CHECKING:  # each op has a signature of its own
+        infer: ClassVar[Callable[..., Any]]
+        evaluate: ClassVar[Callable[..., Any]]
+    else:
+
+        def evaluate(self, *inputs):
+            raise UnsupportedError(f"{type(self).__name__} has no NumPy evaluation")
+
+    @property
+    def bodies(self) -> tuple[Graph, ...]:
+        return ()
+
+    def ir_attributes(self) -> dict[str, Any]:
+        return {name: value for name, value in self.as_dict().items() if name not in self.ir_inputs}
+
+    def is_identity(self, result: TensorType, *inputs: TensorType) -> bool:
+        """Whether the result is just the first input."""
+        return False
+
+    def content(self, result: TensorType, *inputs: TensorType) -> Shape | None:
+        """The result's elements as dimensions, given that all inputs have theirs."""
+        return None
+
+    def view(self, shape: tuple[int, ...], data: np.ndarray, *others: Tensor) -> np.ndarray | None:
+        """The result as a view of the first input, where that needs no copy."""
+        return None
+
+    def read_region(self, region: Region, shape: tuple[int, ...], *inputs: Tensor) -> np.ndarray | None:
+        """One region of a constant result of `shape`, where that needs only part of the inputs."""
+        return None
+
+
+class Parameter(Op, ir="opset1"):
+    """An input of a graph."""
+
+    name: str
+    aliases: tuple[str, ...] = ()
+    is_pure: ClassVar[bool] = False
+
+
+class Result(Op, ir="opset1"):
+    """An output of a graph."""
+
+    name: str
+    aliases: tuple[str, ...] = ()
+    is_pure: ClassVar[bool] = False
+
+    def infer(self, value: TensorType) -> tuple[()]:
+        return ()
+
+
+class Const(Op, ir="opset1"):
+    tensor: Tensor
+
+    def infer(self) -> TensorType:
+        return self.tensor.type
+
+    def evaluate(self) -> np.ndarray:
+        return self.tensor.array()
+
+
+class InputDims(Op):
+    """A small integer tensor that the shapes of the model's inputs determine, such as [N, T, 64].
+
+    It stands for any shape arithmetic with that result. Like a constant it has no inputs, so it keeps no tensor alive
+    and may appear in any body. It is spelled out from the inputs' shapes after the last rewrite.
+    """
+
+    dtype: DType
+    shape: tuple[int, ...]
+    dims: Shape
+
+    def infer(self) -> TensorType:
+        return TensorType(self.dtype, self.shape, self.dims)
+
+
+class ReadValue(Op, ir="opset6"):
+    """What the previous call assigned to the variable; on the first call and after a reset, the input."""
+
+    variable_id: str
+    is_pure: ClassVar[bool] = False
+
+    def infer(self, initial: TensorType) -> TensorType:
+        return initial.with_shape(initial.shape)
+
+
+class Assign(Op, ir="opset6"):
+    """Keeps its input for the next call's `ReadValue`. It lives although nothing reads it."""
+
+    variable_id: str
+    is_pure: ClassVar[bool] = False
+
+    def infer(self, value: TensorType) -> tuple[()]:
+        return ()

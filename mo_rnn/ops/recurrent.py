@@ -1,0 +1,132 @@
+"""The one recurrent layer that every framework's becomes. Its equations are in `mo_rnn.cells`."""
+
+from __future__ import annotations
+
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from .. import dims
+from ..errors import ShapeError
+from ..record import Record
+from ..tensor_type import TensorType, common_dtype, show_shape
+from .base import Op
+
+T = TypeVar("T")
+
+
+class Activation(Record):
+    """A function of `mo_rnn.activations`, by name."""
+
+    name: str
+    alpha: float = 0.0
+    beta: float = 0.0
+
+
+SIGMOID, TANH, RELU = Activation("sigmoid"), Activation("tanh"), Activation("relu")
+
+GATE_ORDERS = {"lstm": "fico", "gru": "zrh", "rnn": "h"}  # the runtime's
+DEFAULT_ACTIVATIONS = {"lstm": (SIGMOID, TANH, TANH), "gru": (SIGMOID, TANH), "rnn": (TANH,)}
+
+
+class Cell(Record):
+    """What one step computes. A clip of 0 is no clip."""
+
+    kind: str  # "lstm", "gru" or "rnn"
+    hidden_size: int
+    activations: tuple[Activation, ...]  # of the gates, the candidate and an LSTM's output; an RNN has the second only
+    clip: float = 0.0  # bounds what enters the gates' and the candidate's activations
+    cell_clip: float = 0.0  # bounds an LSTM's new cell state
+    projection_clip: float = 0.0
+    input_forget: bool = False  # f = 1 - i; or i = 1 - f, if the gate order has no "i"
+    linear_before_reset: bool = False  # a GRU resets h R + its bias, not h
+    norm_epsilon: float = 0.0  # of the layer norm that `norm_scale` switches on
+
+
+class Ports(NamedTuple, Generic[T]):
+    """The inputs of a recurrent op, for batch N, time T, D features, G gates of H units, and P outputs.
+
+    P is H unless there is a projection. What is None is zero or absent.
+    """
+
+    x: T  # [N, T, D] or [T, N, D]; for a single step [N, D]
+    w: T  # [G * H, D]
+    r: T  # [G * H, P]
+    bias: T | None = None  # [G * H]
+    recurrent_bias: T | None = None  # [G * H]
+    h0: T | None = None  # [N, P], or [1, P] for all rows
+    c0: T | None = None  # [N, H], or [1, H]
+    lengths: T | None = None  # [N] integers: the steps from a row's length on are masked
+    mask: T | None = None  # bool, laid out as x without D: false steps are masked. Never together with lengths.
+    peepholes: T | None = None  # [3, H], for the gates i, f and o
+    projection: T | None = None  # [P, H]
+    projection_bias: T | None = None  # [P]
+    norm_scale: T | None = None  # [G * H]: each gate is normalised and scaled, and only then gets its bias
+
+
+class Recurrent(Op):
+    """`gate_order` names the row blocks of the weights, with the letters of `GATE_ORDERS`."""
+
+    cell: Cell
+    gate_order: str
+
+    def state_types(self, ports: Ports[TensorType], batch: dims.Dim) -> tuple[TensorType, ...]:
+        """Checks the inputs against each other, and gives the types of h and, for an LSTM, c."""
+        units, rows = self.cell.hidden_size, self.cell.hidden_size * len(self.gate_order)
+        outputs = ports.projection.shape[0] if ports.projection else units
+        expected = {
+            "w": (rows, ports.x.shape[-1]),
+            "r": (rows, outputs),
+            "bias": (rows,),
+            "recurrent_bias": (rows,),
+            "h0": (1 if ports.h0 and ports.h0.shape[:1] == (1,) else batch, outputs),
+            "c0": (1 if ports.c0 and ports.c0.shape[:1] == (1,) else batch, units),
+            "lengths": (batch,),
+            "peepholes": (3, units),
+            "projection": (outputs, units),
+            "projection_bias": (outputs,),
+            "norm_scale": (rows,),
+        }
+        for name, shape in expected.items():
+            given = getattr(ports, name)
+            if (
+                given
+                and given.shape != shape
+                and (given.rank != len(shape) or not all(map(dims.may_equal, given.shape, shape)))
+            ):
+                raise ShapeError(
+                    f"{name} has shape {show_shape(given.shape)}, but hidden_size={units} "
+                    f"and an input of {show_shape(ports.x.shape)} need {show_shape(shape)}"
+                )
+        dtype = common_dtype([x for x in ports._replace(lengths=None, mask=None) if x])
+        h, c = TensorType(dtype, (batch, outputs)), TensorType(dtype, (batch, units))
+        return (h, c) if self.cell.kind == "lstm" else (h,)
+
+
+class RNNSequence(Recurrent):
+    """One direction of one layer. Inputs: `Ports`. Outputs: y, laid out as x; the last h; for an LSTM the last c.
+
+    A masked step keeps the state, and outputs zero, or with `masked_output` "state" the h that it keeps. A reverse
+    layer starts at the last step and writes y in the input's order, so with lengths each row reverses within its own.
+    A bidirectional layer is two of these, as it is in the runtime.
+    """
+
+    batch_dim: int
+    sequence_dim: int
+    direction: str = "forward"  # or "reverse"
+    masked_output: str = "zero"
+
+    def infer(self, *inputs: Any) -> tuple[TensorType, ...]:
+        ports: Ports[TensorType] = Ports(*inputs)
+        if ports.x.rank != 3:
+            raise ShapeError(f"a recurrent layer needs an input of rank 3, not {ports.x}")
+        states = self.state_types(ports, ports.x.shape[self.batch_dim])
+        return (ports.x.with_dim(2, states[0].shape[1]), *states)
+
+
+class CellStep(Recurrent):
+    """One step, on its way to becoming part of an `RNNSequence`. Inputs: `Ports`. Outputs: h; for an LSTM also c."""
+
+    def infer(self, *inputs: Any) -> tuple[TensorType, ...]:
+        ports: Ports[TensorType] = Ports(*inputs)
+        if ports.x.rank != 2:
+            raise ShapeError(f"a recurrent cell needs an input of rank 2, not {ports.x}")
+        return self.state_types(ports, dims.broadcast(*(x.shape[0] for x in (ports.x, ports.h0, ports.c0) if x)))

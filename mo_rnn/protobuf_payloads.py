@@ -1,0 +1,90 @@
+"""Parses a protobuf file without copying its large tensors.
+
+The parser copies every bytes field, and reading the field copies it again. So the wire format is walked first, and
+each large payload is swapped for a short note of where it lies in the file.
+"""
+
+from __future__ import annotations
+
+import os
+import struct
+from collections.abc import Collection, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from google.protobuf.message import DecodeError, Message
+from numpy.typing import DTypeLike
+
+from .errors import ModelError
+from .mapped_file import MappedFile
+from .tensor import Stored
+
+AnyMessage = TypeVar("AnyMessage", bound=Message)
+
+_LARGE = 1 << 16
+_DEEPEST = 100  # the protobuf parser's own limit
+_NOTE = struct.Struct("<16sQQ")
+_MARK = os.urandom(16)  # so that no file can hold a note of its own
+
+
+def parse(kind: type[AnyMessage], file: MappedFile, payload_fields: Collection[str]) -> AnyMessage:
+    """`payload_fields` are full names, such as "onnx.TensorProto.raw_data"; read them with `payload_tensor`."""
+    try:
+        stripped = _strip(file.data, 0, len(file.data), kind.DESCRIPTOR, payload_fields, 0)
+        file.release()
+        return kind.FromString(stripped)
+    except (DecodeError, IndexError):
+        raise ModelError(
+            f"it is not a valid {kind.__name__}: the file is truncated, damaged or of another format"
+        ) from None
+
+
+def payload_tensor(payload: bytes, file: MappedFile | None, dtype: DTypeLike, shape: Sequence[int]) -> Stored:
+    """The tensor in a payload field, whether it was left in the file or not."""
+    noted = len(payload) == _NOTE.size and payload.startswith(_MARK)
+    _, offset, size = _NOTE.unpack(payload) if noted else (None, 0, len(payload))
+    if min(shape, default=0) < 0 or size != np.prod(shape, dtype=object) * np.dtype(dtype).itemsize:
+        raise ModelError(f"a {np.dtype(dtype)} tensor of shape {list(shape)} holds {size} bytes of data")
+    return file.tensor(offset, dtype, shape) if noted and file else Stored(np.frombuffer(payload, dtype).reshape(shape))
+
+
+def read_varint(data: Any, position: int) -> tuple[int, int]:
+    """The number at `position`, and the position after it."""
+    number = 0
+    for shift in range(0, 70, 7):
+        byte = data[position]
+        position += 1
+        number |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            return number, position
+    raise DecodeError("a number is too long")
+
+
+def _varint(number: int) -> bytes:
+    groups = [number >> shift & 0x7F for shift in range(0, max(number.bit_length(), 1), 7)]
+    return bytes([group | 0x80 for group in groups[:-1]] + groups[-1:])
+
+
+def _strip(data: Any, position: int, end: int, descriptor: Any, payload_fields: Collection[str], depth: int) -> bytes:
+    pieces, kept_from = [], position
+    while end - position >= _LARGE and depth < _DEEPEST:
+        tag, length_at = read_varint(data, position)
+        if tag & 7 in (1, 5):
+            position = length_at + (8 if tag & 7 == 1 else 4)
+            continue
+        number, position = read_varint(data, length_at)
+        if tag & 7 == 0 and tag:
+            continue
+        start, position = position, position + number
+        if tag & 7 != 2 or position > end:
+            raise DecodeError("a field runs past its message")
+        field = descriptor.fields_by_number.get(tag >> 3) if number >= _LARGE else None
+        if field is None or not (field.message_type or field.full_name in payload_fields):
+            continue
+        if field.message_type:
+            content = _strip(data, start, position, field.message_type, payload_fields, depth + 1)
+        else:
+            content = _NOTE.pack(_MARK, start, number)
+        pieces += [data[kept_from:length_at], _varint(len(content)), content]
+        kept_from = position
+    return b"".join([*pieces, data[kept_from:end]])

@@ -1,0 +1,1 @@
+"""Recurrent layers become native kernels or fast loops."""

@@ -1,0 +1,1 @@
+"""What the user asked to change: streaming state and preprocessing."""

@@ -1,0 +1,1 @@
+"""Loop counters and tensor lists become sliced inputs and stacked outputs."""

@@ -1,0 +1,1 @@
+"""Recurrent layers get one gate order and layout, and needless data movement goes."""

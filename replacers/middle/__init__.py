@@ -1,0 +1,1 @@
+"""Recurrences are recognised, and become `RNNSequence`."""
