@@ -1,0 +1,80 @@
+"""The runtime's own recurrent ops, which run as native kernels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..tensor_type import TensorType
+from .base import Op
+from .recurrent import GATE_ORDERS, Cell, Ports, RNNSequence
+
+__all__ = ["GRUKernel", "Kernel", "LSTMKernel", "RNNKernel"]
+
+
+class Kernel(Op):
+    """A layer with no mask, for batch N, time T, D features, K directions, and G gates of H units.
+
+        inputs    x [N, T, D], each state [N, K, H], lengths [N], w [K, G * H, D], r [K, G * H, H], bias [K, G * H]
+        outputs   y [N, K, T, H], each state [N, K, H]
+
+    Every length must be T. With `linear_before_reset` the bias ends in H more entries: the candidate's recurrent bias.
+    """
+
+    cell: Cell
+    direction: str  # "forward", "reverse" or "bidirectional"
+
+    @property
+    def directions(self) -> tuple[str, ...]:
+        return ("forward", "reverse") if self.direction == "bidirectional" else (self.direction,)
+
+    def infer(self, x: TensorType, *others: TensorType) -> tuple[TensorType, ...]:
+        (batch, steps, _), count, units = x.shape, len(self.directions), self.cell.hidden_size
+        states = [x.with_shape((batch, count, units)) for _ in others[:-4]]
+        return (x.with_shape((batch, count, steps, units)), *states)
+
+    def evaluate(self, x: np.ndarray, *others: np.ndarray) -> tuple[np.ndarray, ...]:
+        *states, _, w, r, bias = others
+        results = []
+        for index, direction in enumerate(self.directions):
+            layer = RNNSequence(self.cell, GATE_ORDERS[self.cell.kind], 0, 1, direction)
+            own_bias, rest = np.split(bias[index], [w.shape[1]])
+            recurrent_bias = np.pad(rest, (w.shape[1] - rest.size, 0))
+            ports = Ports(x, w[index], r[index], own_bias, recurrent_bias, *(state[:, index] for state in states))
+            results.append(_evaluate_layer(layer, ports))
+        return tuple(np.stack(outputs, 1) for outputs in zip(*results))
+
+    def ir_attributes(self) -> dict[str, Any]:
+        return {
+            "direction": self.direction,
+            "hidden_size": self.cell.hidden_size,
+            "activations": ", ".join(activation.name for activation in self.cell.activations),
+            "activations_alpha": "",
+            "activations_beta": "",
+            "clip": 0,
+        }
+
+
+class LSTMKernel(Kernel, ir="opset5", ir_type="LSTMSequence"):
+    pass
+
+
+class GRUKernel(Kernel, ir="opset5", ir_type="GRUSequence"):
+    def ir_attributes(self) -> dict[str, Any]:
+        return super().ir_attributes() | {"linear_before_reset": self.cell.linear_before_reset}
+
+
+class RNNKernel(Kernel, ir="opset5", ir_type="RNNSequence"):
+    pass
+
+
+def _evaluate_layer(layer: RNNSequence, ports: Ports[np.ndarray]) -> list[np.ndarray]:
+    from ..builder import Builder  # these are built on the ops
+    from ..evaluation import Evaluator
+    from ..graph import Graph
+
+    graph = Graph()
+    for output in Builder(graph).add_all(layer, *ports):
+        graph.add_output(output)
+    return Evaluator(graph)()
