@@ -1,0 +1,86 @@
+"""An IR's XML as plain data. The emitter and the reader make it; the writer and the inspector take it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+Attributes: TypeAlias = Mapping[str, str]
+
+
+class Port(NamedTuple):
+    """Ids count a layer's inputs from 0 and go on through its outputs. A free dimension is -1."""
+
+    id: int
+    precision: str
+    dims: tuple[int, ...]
+    names: tuple[str, ...] = ()
+
+
+class Edge(NamedTuple):
+    from_layer: int
+    from_port: int
+    to_layer: int
+    to_port: int
+
+
+class Layer(NamedTuple):
+    """`markers` are the names in its `rt_info`, such as "decompression"."""
+
+    id: int
+    name: str
+    type: str
+    version: str
+    attributes: dict[str, str]
+    inputs: Sequence[Port]
+    outputs: Sequence[Port]
+    markers: tuple[str, ...] = ()
+    bodies: Sequence[Body] = ()
+
+
+class Network(NamedTuple):
+    """Layer ids are unique within one network. A model's inputs and outputs follow the order of `layers`."""
+
+    layers: list[Layer]
+    edges: list[Edge]
+
+    def all_layers(self) -> Iterator[Layer]:
+        """Its layers, each followed by those of its bodies."""
+        for layer in self.layers:
+            yield layer
+            for body in layer.bodies:
+                yield from body.network.all_layers()
+
+
+class Link(NamedTuple):
+    """Ties a `port` of a loop or a branch (-1: none) to the Parameter or Result `layer` of its body.
+
+    `attributes` tell how a sequence is cut or joined, or the `purpose` of a layer with no port.
+    """
+
+    port: int
+    layer: int
+    attributes: Attributes = {}
+
+
+class Body(NamedTuple):
+    """`branch` is "then" or "else" in an If, and empty in a loop. A back edge leads from a Result to a Parameter."""
+
+    branch: str
+    network: Network
+    inputs: Sequence[Link]
+    outputs: Sequence[Link]
+    back_edges: Sequence[tuple[int, int]] = ()
+
+
+class Document(NamedTuple):
+    """`metadata` is the model's `rt_info`, with nested keys joined by "/"."""
+
+    name: str
+    version: int
+    network: Network
+    metadata: Attributes = {}
+
+
+def body_tag(branch: str, tag: str) -> str:
+    return f"{branch}_{tag}" if branch else tag
