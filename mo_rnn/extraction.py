@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from .builder import Builder
-from .errors import ConversionError, ModelError, UnsupportedError
-from .faults import located
+from .declarations import Extractor
+from .errors import ConversionError, ModelError, PluginError, UnsupportedError
+from .faults import from_plugin, located
 from .graph import Origin, Value
-from .registry import Extractor
 from .source import SourceGraph, SourceModel, SourceNode
 from .tensor import Tensor
 
@@ -51,6 +51,8 @@ class Scope:
             while inputs and inputs[-1] is None:
                 inputs.pop()
             results = _call(function, b, inputs, self._keywords(function, node))
+            if results is None and from_plugin(function):
+                raise PluginError("its extractor returned nothing")
             self._bind(node, results if type(results) in (tuple, list) else (results,))
         except Exception as error:
             raise located(error, function, b.origin)  # noqa: B904  (it keeps the cause)
@@ -117,12 +119,9 @@ class Extraction:
 
     def check_supported(self, nodes: Iterable[SourceNode]) -> None:
         if missing := self.unsupported(nodes):
-            listed = ", ".join(
-                f'{op_type} (node "{found[0].name}", {len(found)} in all)' for op_type, found in missing.items()
-            )
-            raise UnsupportedError(
-                f"unsupported ops: {listed}", hint="Cut them away with --input or --output, or write a plugin."
-            )
+            from .unsupported import unsupported_error
+
+            raise unsupported_error(self.model.format, missing)
 
 
 @functools.cache

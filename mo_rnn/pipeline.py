@@ -5,38 +5,64 @@ from __future__ import annotations
 from pathlib import Path
 
 from . import ops
+from .declarations import PHASES
 from .driver import Driver
 from .errors import ModelError, UnsupportedError
 from .extraction import Extraction
+from .faults import blamed_on
 from .graph import Graph
 from .input_dims import spell_input_dims
 from .interface import extract_model
 from .options import Options
-from .registry import PHASES, Registry
+from .registry import Registry
+from .wrong_files import unrecognised, wrong_file
+
+
+def load(path: Path, options: Options, registry: Registry) -> Extraction:
+    """The model as its file spells it, with the extractors of its format."""
+    if not path.exists():
+        raise ModelError("there is no such file or folder")
+    front_end = registry.front_end(path, options.framework)
+    if front_end is None:
+        raise unrecognised(path, [entry.format for entry in registry.front_ends()])
+    try:
+        with blamed_on(front_end.function):
+            model = front_end.function(path, options)
+        if not (model.graph.nodes or model.graph.outputs):
+            raise ModelError("the model is empty")
+    except ModelError as error:
+        raise wrong_file(path) or error from error.__cause__
+    return Extraction(model, registry.extractors(model.format))
 
 
 def extract(path: Path, options: Options, registry: Registry) -> Graph:
     """The model as its source means it, before any rewrite."""
-    front_end = registry.front_end(path, options.framework)
-    if front_end is None:
-        raise ModelError("it is not a model in any known format")
-    model = front_end.function(path, options)
-    return extract_model(Extraction(model, registry.extractors(model.format)), options)
+    return extract_model(load(path, options, registry), options)
 
 
 def rewrite(graph: Graph, options: Options, registry: Registry, phases: tuple[str, ...] = PHASES) -> Graph:
     """Runs `phases` in order. After the last of all, the graph holds only ops that the IR has."""
     replacers = registry.replacers()
+    if phases[0] == PHASES[0]:
+        _dump(graph, options, "0_extract")
     for phase in phases:
         in_phase = [replacer for replacer in replacers if replacer.phase == phase]
         for replacer in in_phase:
             if Graph in replacer.roots:
-                graph = replacer.function(graph, options) or graph
+                with blamed_on(replacer.function):
+                    graph = replacer.function(graph, options) or graph
         Driver(phase, in_phase).run(graph)
         if phase == PHASES[-1]:
             spell_input_dims(graph)
+        _dump(graph, options, f"{PHASES.index(phase) + 1}_{phase}")
         _check_postcondition(graph, phase)
     return graph
+
+
+def _dump(graph: Graph, options: Options, name: str) -> None:
+    if folder := getattr(options, "dump_graphs", None):
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}.txt").write_text(f"{graph}\n", encoding="utf-8")
 
 
 _GONE_AFTER = {

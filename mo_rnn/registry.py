@@ -1,136 +1,136 @@
-"""The decorators that declare plugins, and the registry that finds them. Built-ins use nothing else."""
+"""The plugins of one conversion: the built-in ones, the installed ones, and those that the user names."""
 
 from __future__ import annotations
 
 import importlib
-import pkgutil
-import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
+from .declarations import PHASES, Emitter, Entry, Extractor, FrontEnd, Replacer, Runtime, declared
 from .errors import OptionError, PluginError
+from .extensions import Extension, Plugin, installed_plugins, load_extension, submodules
+from .faults import blamed_on, place_of
+from .graph import Graph
+from .options import Options
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+__all__ = ["PHASES", "Registry", "Replacer"]
 
-PHASES = ("front", "middle", "layout", "deploy", "back", "legalize")
-
-
-class FrontEnd(NamedTuple):
-    format: str
-    recognises: Callable[[Path], bool]
-    function: Callable[..., Any]
-
-
-class Extractor(NamedTuple):
-    format: str
-    op_type: str
-    since: int
-    function: Callable[..., Any]
-
-
-class Replacer(NamedTuple):
-    roots: tuple[type, ...]
-    phase: str
-    function: Callable[..., Any]
-
-    @property
-    def name(self) -> str:
-        return self.function.__name__
-
-
-class Emitter(NamedTuple):
-    name: str
-    function: Callable[..., Any]
-
-
-Entry = FrontEnd | Extractor | Replacer | Emitter
-AnyEntry = TypeVar("AnyEntry", FrontEnd, Extractor, Replacer, Emitter)
-
-# Declaring changes no conversion by itself: a `Registry` chooses the modules whose entries count.
-_declared: dict[str, list[Entry]] = {}
-
-
-def _declare(entries: Callable[[Function], Iterable[Entry]]) -> Callable[[Function], Function]:
-    module = sys._getframe(2).f_globals["__name__"]
-
-    def decorate(function: Function) -> Function:
-        _declared.setdefault(module, []).extend(entries(function))
-        return function
-
-    return decorate
-
-
-def front_end(format: str, *, recognises: Callable[[Path], bool]) -> Callable[[Function], Function]:
-    """Declares `load(path, options) -> SourceModel` for the files that `recognises` accepts."""
-    return _declare(lambda function: [FrontEnd(format, recognises, function)])
-
-
-def extractor(format: str, *op_types: str, since: int = 0) -> Callable[[Function], Function]:
-    """Declares `extract(b, *inputs, **attributes)`, which returns the op's output, or a tuple or list of them.
-
-    An attribute that the signature lacks is an error. A keyword `node` gets the `SourceNode`. The newest extractor
-    whose `since` is not above the node's version is used.
-    """
-    return _declare(lambda function: [Extractor(format, op_type, since, function) for op_type in op_types])
-
-
-def replacer(*roots: type, phase: str | tuple[str, ...]) -> Callable[[Function], Function]:
-    """Declares `replace(b, node)` for the nodes whose op is one of `roots`.
-
-    It returns the node's new output or outputs, a dict from any old values to new ones, a `Declined`, or None.
-    With the root `Graph` it is `rewrite(graph, options)`: it runs once, as the phase begins, and may return a
-    new graph.
-    """
-    phases = (phase,) if isinstance(phase, str) else phase
-    if unknown := [name for name in phases if name not in PHASES]:
-        raise PluginError(f"there is no phase {unknown[0]!r}; the phases are {', '.join(PHASES)}")
-    return _declare(lambda function: [Replacer(roots, name, function) for name in phases])
-
-
-def emitter(name: str) -> Callable[[Function], Function]:
-    """Declares `emit(graph, path, options)`, which writes the finished graph."""
-    return _declare(lambda function: [Emitter(name, function)])
+AnyEntry = TypeVar("AnyEntry", FrontEnd, Extractor, Replacer, Emitter, Runtime)
 
 
 class Registry:
-    """The plugins of one conversion. A built-in module is imported only when it is asked for."""
+    """A built-in module is imported only when it is asked for. Other plugins' entries come before the built-in ones.
+
+    `disabled` names the replacers to leave out.
+    """
+
+    def __init__(self, extensions: Iterable[Extension] = (), disabled: Iterable[str] = ()) -> None:
+        plugins = [*map(load_extension, dict.fromkeys(extensions)), *installed_plugins()]
+        self.plugins: list[Plugin] = list({plugin.package: plugin for plugin in plugins}.values())
+        self.disabled = tuple(disabled)
+        self._check_formats()
+        if self.disabled:
+            self.replacers()
 
     def front_ends(self) -> list[FrontEnd]:
-        return _entries(FrontEnd, _submodules("mo_rnn.extractors", deep=False))
+        return self._entries(FrontEnd, submodules("mo_rnn.extractors", deep=False))
 
     def front_end(self, path: Path, format: str | None = None) -> FrontEnd | None:
-        front_ends = self.front_ends()
-        if format and all(entry.format != format for entry in front_ends):
-            raise OptionError(
-                f"unknown framework {format!r}; choose from {', '.join(entry.format for entry in front_ends)}"
-            )
-        return next(
-            (entry for entry in front_ends if (entry.format == format if format else entry.recognises(path))), None
-        )
+        front_ends = {entry.format: entry for entry in self.front_ends()}
+        if format:
+            return _chosen("framework", format, front_ends)
+        for entry in front_ends.values():
+            with blamed_on(entry.recognises):
+                if entry.recognises(path):
+                    return entry
+        return None
 
     def extractors(self, format: str) -> dict[str, list[Extractor]]:
-        """For each op type its extractors, newest first."""
+        """For each op type its extractors: those that override first, then the newest."""
         table: dict[str, list[Extractor]] = {}
-        for entry in sorted(_entries(Extractor, _submodules(f"mo_rnn.extractors.{format}")), key=lambda e: -e.since):
-            table.setdefault(entry.op_type, []).append(entry)
+        entries = self._entries(Extractor, _modules_of_format(format))
+        for entry in sorted(entries, key=lambda entry: (not entry.override, -entry.since)):
+            if entry.format == format:
+                table.setdefault(entry.op_type, []).append(entry)
         return table
 
+    def runtimes(self, format: str) -> list[Runtime]:
+        return [entry for entry in self._entries(Runtime, _modules_of_format(format)) if entry.format == format]
+
     def replacers(self) -> list[Replacer]:
-        return _entries(Replacer, _submodules("mo_rnn.replacers"))
+        entries = self._entries(Replacer, submodules("mo_rnn.replacers"))
+        for name in self.disabled:
+            _chosen("replacer", name, {entry.name: entry for entry in entries})
+        return [entry for entry in entries if entry.name not in self.disabled]
 
     def emitter(self, name: str = "ir") -> Emitter:
-        return next(entry for entry in _entries(Emitter, ["mo_rnn.ir.emitter"]) if entry.name == name)
+        return _chosen("emitter", name, {entry.name: entry for entry in self._entries(Emitter, ["mo_rnn.ir.emitter"])})
+
+    def emit(self, graph: Graph, path: Path, options: Options, name: str = "ir") -> Any:
+        function = self.emitter(name).function
+        with blamed_on(function):
+            return function(graph, path, options)
+
+    def provider(self, entry: Entry) -> str:
+        """The name of the plugin that declares `entry`."""
+        return next((plugin.name for plugin in self.plugins if entry in plugin.entries), "built-in")
+
+    def _entries(self, kind: type[AnyEntry], built_in_modules: list[str]) -> list[AnyEntry]:
+        for module in built_in_modules:
+            importlib.import_module(module)
+        built_in = [entry for module in built_in_modules for entry in declared.get(module, ())]
+        sources = [*(plugin.entries for plugin in self.plugins), built_in]
+        return _without_overridden([[entry for entry in source if isinstance(entry, kind)] for source in sources])
+
+    def _check_formats(self) -> None:
+        """An extractor for a misspelt format would otherwise just never be found."""
+        for entry in (entry for plugin in self.plugins for entry in plugin.entries):
+            if isinstance(entry, Extractor | Runtime):
+                formats = [front_end.format for front_end in self.front_ends()]
+                if entry.format not in formats:
+                    raise PluginError(
+                        f"{place_of(entry.function)}: there is no format {entry.format!r}",
+                        hint=f"The formats are {', '.join(formats)}.",
+                    )
 
 
-def _submodules(package: str, deep: bool = True) -> list[str]:
-    names = []
-    for module in pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}."):
-        names += [module.name, *(_submodules(module.name) if module.ispkg and deep else [])]
-    return names
+def _modules_of_format(format: str) -> list[str]:
+    package = f"mo_rnn.extractors.{format}"
+    return submodules(package) if package in submodules("mo_rnn.extractors", deep=False) else []
 
 
-def _entries(kind: type[AnyEntry], modules: list[str]) -> list[AnyEntry]:
-    for module in modules:
-        importlib.import_module(module)
-    return [entry for module in modules for entry in _declared.get(module, ()) if isinstance(entry, kind)]
+def _without_overridden(sources: list[list[AnyEntry]]) -> list[AnyEntry]:
+    """The entries of all plugins, of which the built-in one is the last. Two plugins may share no title."""
+    owners: dict[str, tuple[int, AnyEntry]] = {}
+    for source, entries in enumerate(sources):
+        for entry in entries:
+            owner, rival = owners.setdefault(entry.title, (source, entry))
+            if owner != source and rival.override == entry.override:
+                raise _clash(rival, entry)
+            if entry.override and not rival.override:
+                owners[entry.title] = (source, entry)
+    return [
+        entry
+        for source, entries in enumerate(sources)
+        for entry in entries
+        # An extractor stays for the versions that are older than its overrider's.
+        if owners[entry.title][0] == source or isinstance(entry, Extractor)
+    ]
+
+
+def _clash(first: Entry, second: Entry) -> PluginError:
+    hint = "Both say override=True; load only one." if first.override else "Give override=True to the one to use."
+    return PluginError(
+        f"{first.title} is declared twice: at {place_of(first.function)} and at {place_of(second.function)}", hint=hint
+    )
+
+
+def _chosen(kind: str, name: str, entries: dict[str, AnyEntry]) -> AnyEntry:
+    if name not in entries:
+        import difflib
+
+        nearest = difflib.get_close_matches(name, entries, n=8, cutoff=0)
+        listed = "The nearest are" if len(nearest) < len(entries) else "Choose from"
+        raise OptionError(f"unknown {kind} {name!r}", hint=f"{listed} {', '.join(nearest)}.")
+    return entries[name]
