@@ -1,0 +1,228 @@
+"""Elementwise ops, reductions and matrix products."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from mo_rnn.plugin import (
+    BOOL,
+    F32,
+    Builder,
+    Operand,
+    SourceNode,
+    UnsupportedError,
+    Value,
+    axis_in,
+    dims,
+    extractor,
+    layers,
+    ops,
+)
+from mo_rnn.precision import working_dtype
+
+from .shapes import never_scalar, widened
+from .symbol import ints
+
+_UNARY_OPS = {
+    "sigmoid": ops.Sigmoid, "tanh": ops.Tanh, "relu": ops.Relu, "erf": ops.Erf, "exp": ops.Exp, "log": ops.Log,
+    "sqrt": ops.Sqrt, "abs": ops.Abs, "absolute": ops.Abs, "sign": ops.Sign, "negative": ops.Negative,
+    "floor": ops.Floor, "ceil": ops.Ceiling, "sin": ops.Sin, "cos": ops.Cos, "tan": ops.Tan, "sinh": ops.Sinh,
+    "cosh": ops.Cosh, "arcsin": ops.Asin, "arccos": ops.Acos, "arctan": ops.Atan, "arcsinh": ops.Asinh,
+    "arccosh": ops.Acosh, "arctanh": ops.Atanh,
+}  # fmt: skip
+
+_UNARY_FORMULAS: dict[str, Callable[[Builder, Value], Value]] = {
+    "square": lambda b, x: x * x,
+    "reciprocal": lambda b, x: 1 / x,
+    "rsqrt": lambda b, x: 1 / b.add(ops.Sqrt(), x),
+    "log2": lambda b, x: b.add(ops.Log(), x) / math.log(2),
+    "log10": lambda b, x: b.add(ops.Log(), x) / math.log(10),
+    "log1p": lambda b, x: b.add(ops.Log(), x + 1),
+    "expm1": lambda b, x: b.add(ops.Exp(), x) - 1,
+    "round": lambda b, x: b.add(ops.Round("half_away_from_zero"), x),
+    "softsign": lambda b, x: x / (1 + b.add(ops.Abs(), x)),
+    "logical_not": lambda b, x: b.cast(b.add(ops.Equal(), x, 0), x.dtype),
+    "_contrib_div_sqrt_dim": lambda b, x: x / b.add(ops.Sqrt(), b.cast(b.dim(x, -1), x.dtype)),
+}
+
+
+@extractor("mxnet", *_UNARY_OPS, *(f"_npi_{name}" for name in _UNARY_OPS), "_npx_relu", "_npx_sigmoid")
+def unary_op(b: Builder, x: Value, *, node: SourceNode) -> Value:
+    return b.add(_UNARY_OPS[node.op_type.rpartition("_")[2]](), x)
+
+
+@extractor("mxnet", *_UNARY_FORMULAS)
+def unary_formula(b: Builder, x: Value, *, node: SourceNode) -> Value:
+    return _UNARY_FORMULAS[node.op_type](b, x)
+
+
+@extractor("mxnet", "_copy", "identity", "_np_copy", "BlockGrad", "stop_gradient", "_CrossDeviceCopy", "make_loss")
+def identity(b: Builder, x: Value) -> Value:
+    return x
+
+
+@extractor("mxnet", "Cast", "amp_cast")
+def cast(b: Builder, x: Value, *, dtype: str) -> Value:
+    return b.cast(x, working_dtype(dtype))
+
+
+@extractor("mxnet", "clip")
+def clip(b: Builder, x: Value, *, a_min: float, a_max: float) -> Value:
+    return b.add(ops.Clamp(float(a_min), float(a_max)), x)
+
+
+def _plain(op: ops.Op) -> Callable[[Builder, Operand, Operand], Value]:
+    return lambda b, x, y: b.add(op, x, y)
+
+
+def _logical(op: ops.Op) -> Callable[[Builder, Operand, Operand], Value]:
+    return lambda b, x, y: b.add(op, b.cast(x, BOOL), b.cast(y, BOOL))
+
+
+_BINARY: dict[str, Callable[[Builder, Operand, Operand], Value]] = {
+    **dict.fromkeys(["add", "plus"], _plain(ops.Add())),
+    **dict.fromkeys(["sub", "minus", "subtract"], _plain(ops.Subtract())),
+    **dict.fromkeys(["mul", "multiply"], _plain(ops.Multiply())),
+    **dict.fromkeys(["div", "true_divide"], _plain(ops.Divide())),
+    "mod": _plain(ops.FloorMod()),
+    "power": _plain(ops.Power()),
+    "maximum": _plain(ops.Maximum()),
+    "minimum": _plain(ops.Minimum()),
+    "equal": _plain(ops.Equal()),
+    "not_equal": lambda b, x, y: b.add(ops.LogicalNot(), b.add(ops.Equal(), x, y)),
+    "lesser": _plain(ops.Less()),
+    "lesser_equal": _plain(ops.LessEqual()),
+    "greater": lambda b, x, y: b.add(ops.Less(), y, x),
+    "greater_equal": lambda b, x, y: b.add(ops.LessEqual(), y, x),
+    "logical_and": _logical(ops.LogicalAnd()),
+    "logical_or": _logical(ops.LogicalOr()),
+    "logical_xor": _logical(ops.LogicalXor()),
+}
+
+
+def _spellings(*patterns: str) -> dict[str, Callable[[Builder, Operand, Operand], Value]]:
+    """Each release has its own names for an op: `_Mul`, `_mul`, `elemwise_mul`, `broadcast_mul`, `_npi_multiply`."""
+    return {
+        pattern.format(name=name, Name=name.title()): function
+        for pattern in patterns
+        for name, function in _BINARY.items()
+    }
+
+
+_OF_TENSORS = _spellings("_{name}", "_{Name}", "elemwise_{name}", "broadcast_{name}", "_npi_{name}")
+_SCALAR_SECOND = _spellings("_{name}_scalar", "_{Name}Scalar", "_npi_{name}_scalar")
+_SCALAR_FIRST = _spellings("_r{name}_scalar", "_R{Name}Scalar", "_npi_r{name}_scalar")
+
+
+@extractor("mxnet", *_OF_TENSORS)
+def binary(b: Builder, x: Value, y: Value, *, node: SourceNode) -> Value:
+    """A comparison gives ones and zeros of its inputs' type."""
+    _check_same_as_classic(x, node)
+    return b.cast(_OF_TENSORS[node.op_type](b, x, y), x.dtype)
+
+
+@extractor("mxnet", *_SCALAR_SECOND, *_SCALAR_FIRST)
+def with_scalar(b: Builder, x: Value, *, node: SourceNode, scalar: float = 1, is_int: bool = True) -> Value:
+    _check_same_as_classic(x, node)
+    if node.op_type in _SCALAR_FIRST:
+        return b.cast(_SCALAR_FIRST[node.op_type](b, scalar, x), x.dtype)
+    return b.cast(_SCALAR_SECOND[node.op_type](b, x, scalar), x.dtype)
+
+
+def _check_same_as_classic(x: Value, node: SourceNode) -> None:
+    if node.op_type.startswith("_npi") and (x.dtype != F32 or "equal" in node.op_type or "greater" in node.op_type):
+        raise UnsupportedError("of the NumPy-style elementwise ops, only arithmetic on floats is supported")
+
+
+@extractor("mxnet", "add_n", "ElementWiseSum")
+def add_n(b: Builder, *terms: Value) -> Value:
+    return functools.reduce(operator.add, terms)
+
+
+@extractor("mxnet", "where")
+def where(b: Builder, condition: Value, x: Value, y: Value) -> Value:
+    """A vector chooses whole rows."""
+    return b.where(b.unsqueeze(b.cast(condition, BOOL), range(condition.rank, x.rank)), *widened(b, [x, y]))
+
+
+_REDUCTIONS = {
+    "sum": ops.ReduceSum, "sum_axis": ops.ReduceSum, "_np_sum": ops.ReduceSum, "mean": ops.ReduceMean,
+    "_npi_mean": ops.ReduceMean, "max": ops.ReduceMax, "max_axis": ops.ReduceMax, "_np_max": ops.ReduceMax,
+    "min": ops.ReduceMin, "min_axis": ops.ReduceMin, "_np_min": ops.ReduceMin, "prod": ops.ReduceProd,
+}  # fmt: skip
+
+
+@extractor("mxnet", *_REDUCTIONS)
+def reduce(
+    b: Builder,
+    x: Value,
+    *,
+    node: SourceNode,
+    axis: Any = None,
+    keepdims: bool = False,
+    exclude: bool = False,
+    dtype: str | None = None,
+    initial: float | None = None,
+) -> Value:
+    if initial is not None:
+        raise UnsupportedError("a reduction with an initial value is not supported")
+    listed = [axis_in(x.rank, each) for each in ints(axis)]
+    axes = [each for each in range(x.rank) if not listed or (each in listed) != bool(exclude)]
+    x = b.cast(x, working_dtype(dtype or x.dtype))
+    return never_scalar(b, b.reduce(_REDUCTIONS[node.op_type], x, axes, keepdims), node)
+
+
+@extractor("mxnet", "norm")
+def norm(b: Builder, x: Value, *, node: SourceNode, ord: int = 2, axis: Any = None, keepdims: bool = False) -> Value:
+    total = b.reduce(ops.ReduceSum, x * x if ord == 2 else b.add(ops.Abs(), x), ints(axis) or None, keepdims)
+    return never_scalar(b, b.add(ops.Sqrt(), total) if ord == 2 else total, node)
+
+
+@extractor("mxnet", "argmax", "argmin")
+def arg_extreme(b: Builder, x: Value, *, node: SourceNode, axis: int | None = None, keepdims: bool = False) -> Value:
+    if axis is None or (axis == -1 and node.version < 905):  # -1 once meant all axes
+        raise UnsupportedError("it needs an axis")
+    indices = layers.arg_extreme(b, x, axis, node.op_type.removeprefix("arg"), keepdims)
+    return never_scalar(b, b.cast(indices, x.dtype), node)
+
+
+@extractor("mxnet", "topk")
+def top_k(
+    b: Builder,
+    x: Value,
+    *,
+    axis: int | None = -1,
+    k: int = 1,
+    ret_typ: str = "indices",
+    is_ascend: bool = False,
+    dtype: str = "float32",
+) -> list[Value]:
+    if ret_typ not in ("indices", "value", "both"):
+        raise UnsupportedError(f"ret_typ {ret_typ!r} is not supported")
+    if axis is None:
+        x, axis = b.reshape(x, [-1]), 0
+    op = ops.TopK(axis_in(x.rank, axis), "min" if is_ascend else "max")
+    values, indices = b.add_all(op, x, k if k > 0 else b.dim(x, axis))
+    return [values] * (ret_typ != "indices") + [b.cast(indices, working_dtype(dtype))] * (ret_typ != "value")
+
+
+@extractor("mxnet", "dot")
+def dot(
+    b: Builder, x: Value, y: Value, *, node: SourceNode, transpose_a: bool = False, transpose_b: bool = False
+) -> Value:
+    """Sums over the last axis of `x` and the first of `y`; a transposed operand has that axis at its other end."""
+    x, y = b.move_axis(x, 0, -1) if transpose_a else x, b.move_axis(y, -1, 0) if transpose_b else y
+    product = x @ b.reshape(y, [y.shape[0], dims.product(y.shape[1:])])
+    return never_scalar(b, b.reshape(product, x.shape[:-1] + y.shape[1:], x, y), node)
+
+
+@extractor("mxnet", "batch_dot", "_linalg_gemm2")
+def batch_dot(
+    b: Builder, x: Value, y: Value, *, transpose_a: bool = False, transpose_b: bool = False, alpha: float = 1
+) -> Value:
+    product = (b.move_axis(x, -1, -2) if transpose_a else x) @ (b.move_axis(y, -1, -2) if transpose_b else y)
+    return product if alpha == 1 else product * alpha

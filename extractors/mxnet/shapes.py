@@ -1,0 +1,311 @@
+"""Ops that make tensors, reshape them, join them or take parts of them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mo_rnn.plugin import (
+    I64,
+    Builder,
+    ShapeError,
+    SourceNode,
+    UnsupportedError,
+    Value,
+    axis_in,
+    dims,
+    extractor,
+    layers,
+    ops,
+)
+from mo_rnn.precision import working_dtype
+
+from .symbol import ints
+
+
+@extractor("mxnet", "_zeros", "_ones", "_full", "_zeros_without_dtype", "_npi_zeros", "_npi_ones", "_npi_full")
+def filled(b: Builder, *, node: SourceNode, shape: Any = (), dtype: Any = None, value: float = 0) -> Value:
+    """A size that MXNet would infer, usually the batch of a first state, is 1 until `widened` or broadcast."""
+    sizes = [max(size, 1) for size in ints(shape)]
+    fill = 1 if node.op_type.endswith("ones") else value
+    return b.full(sizes, fill, working_dtype(dtype if isinstance(dtype, str) else "float32"))
+
+
+def widened(b: Builder, parts: Sequence[Value], except_axis: int | None = None) -> list[Value]:
+    """Tensors that must have one shape, with the sizes that `filled` left open taken from the others."""
+    columns = enumerate(zip(*(part.shape for part in parts)))
+    common = [1 if axis == except_axis else next((d for d in sizes if d != 1), 1) for axis, sizes in columns]
+
+    def is_narrow(part: Value) -> bool:
+        return any(own == 1 != wanted for own, wanted in zip(part.shape, common))
+
+    return [b.broadcast(part, common, *parts) if is_narrow(part) else part for part in parts]
+
+
+@extractor("mxnet", "zeros_like", "ones_like")
+def filled_like(b: Builder, x: Value, *, node: SourceNode) -> Value:
+    return b.full(b.shape(x), int(node.op_type == "ones_like"), x.dtype)
+
+
+@extractor("mxnet", "_arange")
+def arange(
+    b: Builder,
+    *,
+    start: float,
+    stop: float | None = None,
+    step: float = 1,
+    repeat: int = 1,
+    infer_range: bool = False,
+    dtype: str = "float32",
+) -> Value:
+    if infer_range and stop is None:
+        raise UnsupportedError("a range whose end is inferred is not supported")
+    bounds = (0, start, step) if stop is None else (start, stop, step)
+    numbers = b.add(ops.Range(working_dtype(dtype)), *(b.const(bound, working_dtype(dtype)) for bound in bounds))
+    return repeat_elements(b, numbers, repeats=repeat)
+
+
+@extractor("mxnet", "_contrib_arange_like")
+def arange_like(
+    b: Builder, x: Value, *, start: float = 0, step: float = 1, repeat: int = 1, axis: int | None = None
+) -> Value:
+    shape = x.shape if axis is None else (x.shape[axis_in(x.rank, axis)],)
+    counts = b.add(ops.FloorDivide(), b.arange(dims.product(shape), x), repeat)
+    return b.reshape(b.cast(counts, x.dtype) * step + start, shape, x)
+
+
+@extractor("mxnet", "shape_array")
+def shape_array(b: Builder, x: Value) -> Value:
+    return b.shape(x)
+
+
+@extractor("mxnet", "Reshape")
+def reshape(
+    b: Builder, x: Value, *, shape: Any = (), reverse: bool = False, target_shape: Any = (), keep_highest: bool = False
+) -> Value:
+    if not ints(shape):  # the spelling before 0.7, in which 0 takes what is left
+        sizes = [size or -1 for size in ints(target_shape)]
+        return b.reshape(x, [x.shape[0], *sizes[1:]] if keep_highest else sizes)
+    step = -1 if reverse else 1
+    return b.reshape(x, _decoded(list(ints(shape)[::step]), list(x.shape[::step]))[::step])
+
+
+def _decoded(codes: list[int], unread: list[dims.Dim]) -> list[dims.Dim]:
+    """0 copies a dimension, -1 takes what is left, -2 copies the rest, -3 merges two, and -4 splits one in two."""
+    sizes: list[dims.Dim] = []
+    while codes:
+        code = codes.pop(0)
+        count = {-2: len(unread), -3: 2}.get(code, 1)
+        read, unread = unread[:count], unread[count:]
+        if code < -4 or (code in (0, -3, -4) and len(read) < count):
+            raise ShapeError(f"the shape code {code} has no dimension of the input to work on")
+        if code == -4:
+            first, second = codes.pop(0), codes.pop(0)
+            sizes += [read[0] // second if first == -1 else first, read[0] // first if second == -1 else second]
+        elif code == -3:
+            sizes.append(dims.product(read))
+        else:
+            sizes += read if code in (0, -2) else [code]
+    return sizes
+
+
+@extractor("mxnet", "_np_reshape")
+def numpy_reshape(b: Builder, x: Value, *, newshape: Any, order: str = "C") -> Value:
+    if order != "C":
+        raise UnsupportedError(f"the order {order!r} is not supported")
+    return b.reshape(x, ints(newshape))
+
+
+@extractor("mxnet", "reshape_like")
+def reshape_like(
+    b: Builder,
+    x: Value,
+    like: Value,
+    *,
+    lhs_begin: int | None = None,
+    lhs_end: int | None = None,
+    rhs_begin: int | None = None,
+    rhs_end: int | None = None,
+) -> Value:
+    shape = list(x.shape)
+    shape[lhs_begin:lhs_end] = like.shape[rhs_begin:rhs_end]
+    return b.reshape(x, shape, like)
+
+
+@extractor("mxnet", "Flatten")
+def flatten(b: Builder, x: Value) -> Value:
+    return b.reshape(x, [x.shape[0], dims.product(x.shape[1:])])
+
+
+@extractor("mxnet", "expand_dims")
+def expand_dims(b: Builder, x: Value, *, axis: int) -> Value:
+    return b.unsqueeze(x, axis)
+
+
+@extractor("mxnet", "squeeze", "_np_squeeze")
+def squeeze(b: Builder, x: Value, *, node: SourceNode, axis: Any = None) -> Value:
+    if axis is None and not x.type.is_static:
+        raise UnsupportedError(f"which axes of {x.type} it drops depends on the free ones", hint="Give fixed shapes.")
+    return never_scalar(b, b.squeeze(x, ints(axis) or [i for i, size in enumerate(x.shape) if size == 1]), node)
+
+
+def never_scalar(b: Builder, x: Value, node: SourceNode) -> Value:
+    """Only the NumPy-style ops know tensors of rank 0."""
+    return x if x.rank or node.op_type.startswith("_np") else b.unsqueeze(x, 0)
+
+
+@extractor("mxnet", "transpose", "_np_transpose")
+def transpose(b: Builder, x: Value, *, axes: Any = None) -> Value:
+    return b.transpose(x, ints(axes) or None)
+
+
+@extractor("mxnet", "SwapAxis")
+def swap_axes(b: Builder, x: Value, *, dim1: int = 0, dim2: int = 0) -> Value:
+    order = list(range(x.rank))
+    order[dim1], order[dim2] = order[dim2], order[dim1]
+    return b.transpose(x, order)
+
+
+@extractor("mxnet", "reverse", "flip")
+def reverse(b: Builder, x: Value, *, axis: Any) -> Value:
+    for each in ints(axis):
+        x = b.reverse(x, each)
+    return x
+
+
+@extractor("mxnet", "Concat", "_npi_concatenate")
+def concat(b: Builder, *parts: Value, dim: int = 1) -> Value:
+    return b.concat(widened(b, parts, axis_in(parts[0].rank, dim)), dim)
+
+
+@extractor("mxnet", "_rnn_param_concat")
+def pack_parameters(b: Builder, *parts: Value, dim: int = 0) -> Value:
+    return b.concat([b.reshape(part, [-1]) for part in parts], dim)
+
+
+@extractor("mxnet", "stack", "_npi_stack")
+def stack(b: Builder, *parts: Value, axis: int = 0) -> Value:
+    return b.stack(widened(b, parts), axis)
+
+
+@extractor("mxnet", "SliceChannel")
+def split(b: Builder, x: Value, *, num_outputs: int, axis: int = 1, squeeze_axis: bool = False) -> Sequence[Value]:
+    if not squeeze_axis or x.rank == 1:
+        return b.split(x, num_outputs, axis)
+    if not dims.may_equal(x.shape[axis_in(x.rank, axis)], num_outputs):
+        raise ShapeError(f"axis {axis} of {x.type} must have size {num_outputs}")
+    return b.unstack(x, axis, num_outputs)
+
+
+@extractor("mxnet", "_split_v2")
+def split_at(
+    b: Builder, x: Value, *, indices: Any, axis: int = 1, squeeze_axis: bool = False, sections: int = 0
+) -> Sequence[Value]:
+    if sections:
+        return split(b, x, num_outputs=sections, axis=axis, squeeze_axis=squeeze_axis)
+    parts = [b.slice(x, axis, start, stop) for start, stop in itertools.pairwise([*ints(indices), None])]
+    return [b.squeeze(part, axis) for part in parts] if squeeze_axis else parts
+
+
+@extractor("mxnet", "slice_axis")
+def slice_axis(b: Builder, x: Value, *, axis: int, begin: int, end: int | None) -> Value:
+    return b.slice(x, axis, begin, end)
+
+
+@extractor("mxnet", "slice", "crop")
+def slice_axes(b: Builder, x: Value, *, begin: Any, end: Any, step: Any = ()) -> Value:
+    for axis, (start, stop, stride) in enumerate(itertools.zip_longest(ints(begin), ints(end), ints(step))):
+        x = b.slice(x, axis, start, stop, stride or 1)
+    return x
+
+
+@extractor("mxnet", "slice_like")
+def slice_like(b: Builder, x: Value, like: Value, *, axes: Any = ()) -> Value:
+    for axis in ints(axes) or range(x.rank):
+        x = b.slice(x, axis, 0, b.dim(like, axis_in(x.rank, axis)))
+    return x
+
+
+@extractor("mxnet", "broadcast_to")
+def broadcast_to(b: Builder, x: Value, *, shape: Any) -> Value:
+    return b.broadcast(x, [max(size, 1) for size in ints(shape)])
+
+
+@extractor("mxnet", "broadcast_axis")
+def broadcast_axis(b: Builder, x: Value, *, axis: Any = (), size: Any = ()) -> Value:
+    sizes = {axis_in(x.rank, each): wanted for each, wanted in zip(ints(axis), ints(size))}
+    return b.broadcast(x, [sizes.get(each, 1) for each in range(x.rank)])
+
+
+@extractor("mxnet", "broadcast_like")
+def broadcast_like(b: Builder, x: Value, like: Value, *, lhs_axes: Any = None, rhs_axes: Any = None) -> Value:
+    pairs = zip(ints(lhs_axes) or range(x.rank), ints(rhs_axes) or range(like.rank))
+    sizes = {axis_in(x.rank, own): like.shape[other] for own, other in pairs}
+    return b.broadcast(x, [sizes.get(axis, 1) for axis in range(x.rank)], like)
+
+
+@extractor("mxnet", "tile")
+def tile(b: Builder, x: Value, *, reps: Any) -> Value:
+    x = b.unsqueeze(x, range(len(ints(reps)) - x.rank))
+    return b.add(ops.Tile(), x, [1] * (x.rank - len(ints(reps))) + list(ints(reps)))
+
+
+@extractor("mxnet", "repeat")
+def repeat_elements(b: Builder, x: Value, *, repeats: int, axis: int | None = None) -> Value:
+    if axis is None:
+        x = b.reshape(x, [-1])
+    axis = axis_in(x.rank, axis or 0)
+    copies = b.broadcast(b.unsqueeze(x, axis + 1), [repeats] + [1] * (x.rank - axis - 1))
+    return b.reshape(copies, x.type.with_dim(axis, x.shape[axis] * repeats).shape, x)
+
+
+@extractor("mxnet", "Pad")
+def pad(b: Builder, x: Value, *, mode: str, pad_width: tuple[int, ...], constant_value: float = 0) -> Value:
+    if mode not in ("constant", "edge", "reflect"):
+        raise UnsupportedError(f"the mode {mode!r} is not supported")
+    return b.pad(x, pad_width[::2], pad_width[1::2], mode, constant_value)
+
+
+def _in_range(b: Builder, indices: Value, size: Value, mode: str) -> Value:
+    """Indices are floats. By default one that is out of range, such as the -1 that pads a sentence, is clipped."""
+    whole = b.cast(indices, I64)
+    if mode == "wrap":
+        return b.add(ops.FloorMod(), whole, size)
+    return whole if mode == "raise" else b.add(ops.Minimum(), b.add(ops.Maximum(), whole, 0), size - 1)
+
+
+@extractor("mxnet", "take")
+def take(b: Builder, x: Value, indices: Value, *, axis: int = 0, mode: str = "clip") -> Value:
+    return b.gather(x, _in_range(b, indices, b.dim(x, axis), mode), axis)
+
+
+@extractor("mxnet", "Embedding", "_contrib_SparseEmbedding")
+def embedding(b: Builder, ids: Value, table: Value, *, input_dim: int, output_dim: int, dtype: Any = None) -> Value:
+    if table.shape != (input_dim, output_dim):
+        raise ShapeError(f"its weight is {table.type}, but should be [{input_dim}, {output_dim}]")
+    return take(b, table, ids)
+
+
+@extractor("mxnet", "pick")
+def pick(
+    b: Builder, x: Value, index: Value, *, node: SourceNode, axis: int = -1, keepdims: bool = False, mode: str = "clip"
+) -> Value:
+    index = _in_range(b, index if index.rank == x.rank else b.unsqueeze(index, axis), b.dim(x, axis), mode)
+    picked = b.add(ops.GatherElements(axis_in(x.rank, axis)), x, index)
+    return picked if keepdims else never_scalar(b, b.squeeze(picked, axis), node)
+
+
+@extractor("mxnet", "gather_nd")
+def gather_nd(b: Builder, x: Value, indices: Value) -> Value:
+    return b.add(ops.GatherND(), x, b.move_axis(b.cast(indices, I64), 0, -1))
+
+
+@extractor("mxnet", "one_hot")
+def one_hot(
+    b: Builder, indices: Value, *, depth: int, on_value: float = 1, off_value: float = 0, dtype: str = "float32"
+) -> Value:
+    on, off = np.array([on_value, off_value], working_dtype(dtype))
+    return layers.one_hot(b, indices, depth, on, off)
