@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple, TypeAlias
 
 Attributes: TypeAlias = Mapping[str, str]
+
+_NONE: Attributes = MappingProxyType({})
 
 
 class Port(NamedTuple):
@@ -44,13 +47,6 @@ class Network(NamedTuple):
     layers: list[Layer]
     edges: list[Edge]
 
-    def all_layers(self) -> Iterator[Layer]:
-        """Its layers, each followed by those of its bodies."""
-        for layer in self.layers:
-            yield layer
-            for body in layer.bodies:
-                yield from body.network.all_layers()
-
 
 class Link(NamedTuple):
     """Ties a `port` of a loop or a branch (-1: none) to the Parameter or Result `layer` of its body.
@@ -60,7 +56,7 @@ class Link(NamedTuple):
 
     port: int
     layer: int
-    attributes: Attributes = {}
+    attributes: Attributes = _NONE
 
 
 class Body(NamedTuple):
@@ -79,7 +75,7 @@ class Document(NamedTuple):
     name: str
     version: int
     network: Network
-    metadata: Attributes = {}
+    metadata: Attributes = _NONE
 
 
 def body_tag(branch: str, tag: str) -> str:

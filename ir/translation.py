@@ -17,12 +17,13 @@ from mo_rnn.tensor_type import DType, TensorType
 
 from .document import Body, Document, Edge, Layer, Link, Network, Port
 from .element_types import BY_NUMPY, ElementType
+from .names import LayerNames, interface_names, tensor_names
 from .weights import Weights
 
 
 def translate(graph: Graph, name: str) -> tuple[Document, Weights]:
     constants: list[tuple[Layer, Tensor]] = []
-    network = _NetworkBuilder(graph, constants, _Names(), _tensor_names(graph)).network
+    network = _NetworkBuilder(graph, constants, LayerNames(graph), tensor_names(graph)).network
     weights = Weights(tensor for _, tensor in constants)
     for layer, tensor in constants:
         layer.attributes.update(offset=str(weights.offsets[tensor]), size=str(tensor.nbytes))
@@ -34,21 +35,6 @@ class _Output(NamedTuple):
     port: Port
 
 
-class _Names:
-    """Hands out layer names that are unique in the whole model."""
-
-    def __init__(self) -> None:
-        self._last_suffix: dict[str, int] = {}
-
-    def unique(self, wanted: str) -> str:
-        name = wanted
-        while name in self._last_suffix:
-            self._last_suffix[wanted] += 1
-            name = f"{wanted}_{self._last_suffix[wanted]}"
-        self._last_suffix[name] = 0
-        return name
-
-
 class _NetworkBuilder:
     """Builds the `network` of one graph. Its constants join `constants`, to be given their place in the .bin."""
 
@@ -56,7 +42,7 @@ class _NetworkBuilder:
         self,
         graph: Graph,
         constants: list[tuple[Layer, Tensor]],
-        layer_names: _Names,
+        layer_names: LayerNames,
         tensor_names: dict[Value, tuple[str, ...]],
     ) -> None:
         self.network = Network([], [])
@@ -77,7 +63,7 @@ class _NetworkBuilder:
     def _translate(self, node: Node) -> Layer:
         op = node.op
         if isinstance(op, ops.Const):
-            return self._constant(op.tensor, self._tensor_names.get(node.output, ()))
+            return self._constant(op.tensor, self._layer_names.wanted_by(node), self._tensor_names.get(node.output, ()))
         if isinstance(op, ops.Parameter):
             attributes = {"shape": _show_shape(node.output.type), "element_type": node.output.dtype}
             return self._add_node(node, [], attributes)
@@ -96,11 +82,11 @@ class _NetworkBuilder:
     def _add_node(
         self, node: Node, inputs: Sequence[_Output], attributes: dict[str, Any], bodies: Sequence[Body] = ()
     ) -> Layer:
-        # The IR's Assign passes its input on, although nothing reads it there.
-        results = [(node.inputs[0].type, ())] if isinstance(node.op, ops.Assign) else []
-        results = results or [(value.type, self._tensor_names.get(value, ())) for value in node.outputs]
+        results = [(value.type, self._tensor_names.get(value, ())) for value in node.outputs]
+        if isinstance(node.op, ops.Assign):  # the IR's has an output, although nothing reads it
+            results = [(node.inputs[0].type, ())]
         markers = getattr(node.op, "ir_markers", ()) + (("precise",) if "precise" in node.origin.notes else ())
-        return self._add(type(node.op), node.origin.name, attributes, inputs, results, markers, bodies)
+        return self._add(type(node.op), self._layer_names.wanted_by(node), attributes, inputs, results, markers, bodies)
 
     def _add(
         self,
@@ -128,9 +114,9 @@ class _NetworkBuilder:
             self.network.edges.append(Edge(source.layer, source.port.id, layer.id, index))
         return layer
 
-    def _constant(self, tensor: Tensor, names: tuple[str, ...] = ()) -> Layer:
+    def _constant(self, tensor: Tensor, name: str = "", names: tuple[str, ...] = ()) -> Layer:
         attributes = {"element_type": tensor.dtype, "shape": tensor.shape}
-        layer = self._add(ops.Const, "", attributes, [], [(TensorType(tensor.dtype, tensor.shape), names)])
+        layer = self._add(ops.Const, name, attributes, [], [(TensorType(tensor.dtype, tensor.shape), names)])
         self._constants.append((layer, tensor))
         return layer
 
@@ -143,14 +129,14 @@ class _NetworkBuilder:
         return self._literals[key]
 
     def _result(self, node: Node, source: _Output) -> Layer:
-        names, value = _interface_names(node), node.inputs[0]
+        names, value = interface_names(node), node.inputs[0]
         if self._tensor_names and names != source.port.names:
             # Names belong to tensors, so a value that is known by another name already needs a second tensor.
             copy = self._add(
                 ops.Convert, node.op.name, {"destination_type": value.dtype}, [source], [(value.type, names)]
             )
             source = _Output(copy.id, copy.outputs[0])
-        return self._add(ops.Result, node.op.name and f"{node.op.name}/Result", {}, [source], [])
+        return self._add(ops.Result, self._layer_names.wanted_by(node), {}, [source], [])
 
     def _body(self, graph: Graph) -> tuple[Network, list[int], list[int]]:
         """The body's network, and the ids of its Parameters and its Results."""
@@ -196,25 +182,6 @@ class _NetworkBuilder:
 def _along_time(rows: dims.Dim) -> dict[str, str]:
     part_size = rows if isinstance(rows, int) else 1
     return {"axis": "0", "start": "0", "end": "-1", "stride": str(part_size), "part_size": str(part_size)}
-
-
-def _interface_names(node: Node) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(name for name in (node.op.name, *node.op.aliases) if name))
-
-
-def _tensor_names(graph: Graph) -> dict[Value, tuple[str, ...]]:
-    """An input or output has its interface's names only; any other value those of its names that are still free."""
-    names: dict[Value, tuple[str, ...]] = {}
-    taken: set[str] = set()
-    for node, value in zip([*graph.parameters, *graph.results], [*graph.inputs, *graph.outputs]):
-        names.setdefault(value, _interface_names(node))
-        taken.update(_interface_names(node))
-    for node in graph.ordered():
-        for value in node.outputs:
-            if value.names and value not in names:
-                names[value] = tuple(name for name in dict.fromkeys(value.names) if name and name not in taken)
-                taken.update(names[value])
-    return names
 
 
 @functools.cache

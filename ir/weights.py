@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Callable, Hashable, Iterable
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 import numpy as np
 
-from mo_rnn.tensor import Tensor
+from mo_rnn.errors import ModelError
+from mo_rnn.mapped_file import MappedFile
+from mo_rnn.tensor import BLOCK_BYTES, Derived, Stored, Tensor, block_regions, whole
 
 Progress: TypeAlias = Callable[[int, int], None]  # bytes written, and bytes in all
 
 _ALIGNMENT = 64  # a cache line; a smaller tensor is aligned to its element
 _SAMPLE = 16
+_THREADS = 2
 
 
 class Weights:
@@ -33,10 +40,61 @@ class Weights:
     def write(self, file: BinaryIO, progress: Progress | None = None) -> None:
         for tensor in self._stored:
             file.write(bytes(self.offsets[tensor] - file.tell()))
-            for block in tensor.blocks():
-                file.write(_raw(block))
+            for _ in _copy(tensor, file):
                 if progress:
                     progress(file.tell(), self.size)
+
+    def source_files(self) -> list[Path]:
+        """The files that the tensors are read from."""
+        paths: dict[Path, None] = {}
+        pending = list(self.offsets)
+        while pending:
+            tensor = pending.pop()
+            if isinstance(tensor, Derived):
+                pending += tensor.inputs
+            elif isinstance(tensor, Stored) and tensor.file:
+                paths[tensor.file.path] = None
+        return list(paths)
+
+
+def _copy(tensor: Tensor, target: BinaryIO) -> Iterator[int]:
+    """Appends the tensor piece by piece, and yields each piece's size."""
+    if tensor.nbytes <= BLOCK_BYTES:
+        yield target.write(_raw(tensor.read(whole(tensor.shape))))
+    elif sys.platform == "linux" and isinstance(tensor, Stored) and tensor.file and tensor.view.flags.c_contiguous:
+        yield from _copy_in_kernel(tensor.view, tensor.file, target)
+    else:
+        yield from map(target.write, _blocks_read_ahead(tensor))
+
+
+def _copy_in_kernel(view: np.ndarray, source: MappedFile, target: BinaryIO) -> Iterator[int]:
+    position = view.ctypes.data - np.frombuffer(source.data, np.uint8).ctypes.data
+    end = position + view.nbytes
+    target.flush()
+    with source.path.open("rb") as file:
+        while position < end:
+            sent = os.sendfile(target.fileno(), file.fileno(), position, min(end - position, 8 * BLOCK_BYTES))
+            if not sent:
+                raise ModelError(f"{source.path.name} became shorter while it was read")
+            position += sent
+            target.seek(0, os.SEEK_END)
+            yield sent
+
+
+def _blocks_read_ahead(tensor: Tensor) -> Iterator[memoryview]:
+    """Threads compute the next blocks while one is written; NumPy lets them run side by side."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    first, *others = block_regions(tensor.shape, tensor.dtype.itemsize)
+    # An op that cannot work in regions computes all at its first read, which must not happen in two threads.
+    yield _raw(tensor.read(first))
+    with ThreadPoolExecutor(_THREADS) as pool:
+        futures = (pool.submit(lambda region: _raw(tensor.read(region)), region) for region in others)
+        ahead = deque(islice(futures, _THREADS))
+        while ahead:
+            block = ahead.popleft().result()
+            ahead.extend(islice(futures, 1))
+            yield block
 
 
 def _equal_groups(tensors: list[Tensor]) -> list[list[Tensor]]:
@@ -67,6 +125,8 @@ def _samples(tensor: Tensor) -> Hashable:
 
 
 def _digest(tensor: Tensor) -> Hashable:
+    import hashlib
+
     digest = hashlib.sha256()
     for block in tensor.blocks():
         digest.update(_raw(block))

@@ -17,11 +17,17 @@ def to_xml(document: Document) -> bytes:
         f'<net name="{_escape(document.name)}" version="{document.version}">',
         *_network(document.network, "\t"),
         "\t<rt_info>",
-        *(f'\t\t<info name="{_escape(key)}" value="{_escape(value)}"/>' for key, value in document.metadata.items()),
+        *(f"\t\t{_metadata(key, value)}" for key, value in document.metadata.items()),
         "\t</rt_info>",
         "</net>\n",
     ]
     return "\n".join(lines).encode()
+
+
+def _metadata(key: str, value: str) -> str:
+    """Older runtimes know only the form with the key as a tag."""
+    start = key if key.isascii() and key.isidentifier() else f'info name="{_escape(key)}"'
+    return f'<{start} value="{_escape(value)}"/>'
 
 
 def _network(network: Network, indent: str) -> Iterator[str]:
@@ -57,9 +63,9 @@ def _layer(layer: Layer, indent: str) -> Iterator[str]:
 
 def _port(port: Port) -> str:
     names = ",".join([name.replace(",", "\\,") for name in port.names])
-    named = f' names="{_escape(names)}"' if names else ""
+    optional = {key: value for key, value in (("precision", port.precision), ("names", names)) if value}
     dims = "".join([f"<dim>{dim}</dim>" for dim in port.dims])
-    return f'<port id="{port.id}" precision="{_escape(port.precision)}"{named}>{dims}</port>'
+    return f'<port id="{port.id}"{_attributes(optional)}>{dims}</port>'
 
 
 def _body(body: Body, indent: str) -> Iterator[str]:
