@@ -72,6 +72,7 @@ def loop(
 
     for value in (goes_on, *(result.states[index] for index in carried), *result.items):
         inner.graph.add_output(inner.local(value))
+    inner.graph.carried = len(carried)
     op = ops.Loop(inner.graph, len(carried), len(sequences), block)
     first = None if proceed is None or proceed.scalar == 1 else _flag(b, proceed)
     outputs = b.add_all(op, count, first, *(states[index] for index in carried), *sequences, *_invariants(inner))

@@ -146,6 +146,7 @@ class Graph(_MultiDiGraph):
         self.results: list[Node] = []
         self.reads: dict[str, Node] = {}  # the ReadValue and the Assign of each variable
         self.assigns: dict[str, Node] = {}
+        self.carried = 0  # in a loop's body, how many states follow the first input and the first output
         self.settled_phase = ""  # the driver has nothing left to do here in this phase
         self._computed: dict[tuple[ops.Op, tuple[Value | None, ...]], Node] = {}
 
@@ -156,6 +157,13 @@ class Graph(_MultiDiGraph):
     @property
     def outputs(self) -> list[Value]:
         return [node.inputs[0] for node in self.results]
+
+    @property
+    def feedback(self) -> list[tuple[Value, Value]]:
+        """Each state of a loop's body and each variable, with the value that it has the next time."""
+        variables = [(self.reads[name].output, node.inputs[0]) for name, node in self.assigns.items()]
+        states = zip(self.parameters[1 : 1 + self.carried], self.results[1:])
+        return [(parameter.output, result.inputs[0]) for parameter, result in states] + variables
 
     def add_input(self, type: TensorType, name: str = "", aliases: tuple[str, ...] = ()) -> Value:
         node = self.insert(ops.Parameter(name, aliases), (), [type], Origin(name))
@@ -238,7 +246,7 @@ class Graph(_MultiDiGraph):
 
     def verify(self) -> None:
         """Checks that the edges, `node.inputs` and `value.uses` tell one story, and that there is no cycle."""
-        edges: set[Any] = {edge[1:] for edge in self.edges(keys=True, data="value")}
+        edges = {(user, port, data["value"]) for _, user, port, data in self.edges(keys=True, data=True)}
         inputs = {(node, port, value) for node in self for port, value in enumerate(node.inputs) if value is not None}
         uses = {(user, port, value) for node in self for value in node.outputs for user, port in value.uses}
         if not edges == inputs == uses or not nx.is_directed_acyclic_graph(self):
