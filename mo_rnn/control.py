@@ -155,7 +155,7 @@ def _body_builder(b: Builder) -> Builder:
         outer = outer and outer.parent
     if outer:
         raise UnsupportedError(f"loops and branches are nested more than {MOST_NESTING} deep")
-    return Builder(Graph(), b.origin, parent=b)
+    return type(b)(Graph(), b.origin, parent=b)
 
 
 def _invariants(inner: Builder) -> list[Value]:

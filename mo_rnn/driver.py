@@ -10,7 +10,7 @@ from .builder import Builder
 from .errors import ConversionError
 from .faults import located
 from .graph import Graph, Node, Value
-from .registry import Replacer
+from .declarations import Replacer
 from .tensor_type import agree, refine
 
 MOST_SWEEPS = 1000
