@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from . import control, dims, folding, ops
 from .builder import Builder
+from .declarations import Replacer
 from .errors import ConversionError
 from .faults import located
 from .graph import Graph, Node, Value
-from .declarations import Replacer
 from .tensor_type import agree, refine
 
 MOST_SWEEPS = 1000

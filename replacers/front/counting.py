@@ -1,0 +1,153 @@
+"""Finds how often a `while` loop runs: its counters become the iteration, and its bounds the trip count."""
+
+from __future__ import annotations
+
+import functools
+
+from mo_rnn.plugin import Builder, Node, Value, dims, ops, replacer
+
+from ..loop_view import LoopView, State, all_of, conjuncts, only_feeds
+from ..rows import RowMask, hold_of, number_in, under_mask, unwrapped
+
+
+@replacer(ops.Loop, phase="front")
+def counters_follow_iteration(b: Builder, node: Node) -> dict[Value, Value] | None:
+    """A state that grows by a fixed number is computed from the iteration."""
+    loop = LoopView(node)
+    strides = {state: stride for state in loop.states if (stride := _increment(state))}
+    if not strides:
+        return None
+
+    def counter(state: State, b: Builder, copies: dict[Value, Value]) -> Value:
+        return _after(b, state, strides[state], copies[loop.iteration])
+
+    loop.states = [state for state in loop.states if state not in strides]
+    loop.rewritten = {state.current: functools.partial(counter, state) for state in strides}
+    read_afterwards = [state for state in strides if state.final.uses]
+    if read_afterwards and not loop.is_counted:
+        loop.items[loop.iteration] = loop.iteration  # the length of this stack counts the iterations
+    outputs = loop.rebuild(b)
+    if read_afterwards:
+        count = loop.count(b) if loop.is_counted else b.dim(outputs.pop(loop.iteration), 0)
+        outputs |= {state.final: _after(b, state, strides[state], count) for state in read_afterwards}
+    return outputs
+
+
+def _increment(state: State) -> int | None:
+    before, after = state.current.scalar, state.next.scalar
+    change = None if before is None or after is None else after - before
+    return change if isinstance(change, int) else None
+
+
+def _after(b: Builder, state: State, stride: int, iterations: Value) -> Value:
+    steps = b.cast(iterations, state.current.dtype)
+    if stride == 1 and state.initial.scalar == 0:
+        return b.reshape(steps, state.current.shape)
+    return (
+        state.initial + steps
+        if stride == 1
+        else state.initial - steps
+        if stride == -1
+        else state.initial + steps * stride
+    )
+
+
+@replacer(ops.Loop, phase="front")
+def bounds_become_trips(b: Builder, node: Node) -> dict[Value, Value] | None:
+    """`while i < n` runs n times."""
+    loop = LoopView(node)
+    entry_checks = conjuncts(loop.proceed)
+    bounds = [condition for condition in loop.conditions if _closes_in(loop, condition)]
+    if loop.sequences or not (bounds or (loop.trips and loop.proceed and not loop.conditions)):
+        return None
+    for bound in bounds:
+        trips = _slack(b, bound, *(loop.at_start(b, side) for side in bound.node.inputs)) + 1
+        # The first iteration runs regardless, unless the loop is entered under the same test.
+        other_checks = [check for check in entry_checks if not _slack_is(b, check, trips)]
+        loop.trips = _fewer(b, loop.trips, trips if other_checks != entry_checks else b.add(ops.Maximum(), trips, 1))
+        loop.conditions.remove(bound)
+        entry_checks = other_checks
+    assert loop.trips is not None
+    loop.proceed = all_of(b, [check for check in entry_checks if not _slack_is(b, check, loop.trips)])
+    if loop.proceed and not loop.conditions:
+        loop.trips, loop.proceed = b.where(loop.proceed, loop.trips, 0), None
+    return loop.rebuild(b)
+
+
+def _closes_in(loop: LoopView, condition: Value) -> bool:
+    """Whether it compares two integers whose distance shrinks by 1 in each iteration."""
+    if not isinstance(condition.node.op, ops.Less | ops.LessEqual):
+        return False
+    lower, upper = map(loop.stride, condition.node.inputs)
+    return lower is not None and upper is not None and lower - upper == 1
+
+
+def _slack(b: Builder, comparison: Value, lower: Value, upper: Value) -> Value:
+    """How often `lower` can grow by 1 before the comparison fails."""
+    difference = b.scalar(b.reshape(upper, [])) - b.scalar(b.reshape(lower, []))
+    return difference + 1 if comparison.made_by(ops.LessEqual) else difference
+
+
+def _slack_is(b: Builder, check: Value, trips: Value) -> bool:
+    if not isinstance(check.node.op, ops.Less | ops.LessEqual) or check.node.inputs[0].dtype.kind != "i":
+        return False
+    return _slack(b, check, *check.node.inputs).scalar == trips.scalar
+
+
+def _fewer(b: Builder, old: Value | None, new: Value) -> Value:
+    if old is None or old.scalar is None or new.scalar is None:
+        return new
+    if dims.at_most(new.scalar, old.scalar) or dims.at_most(ops.END, old.scalar):
+        return new
+    return old if dims.at_most(old.scalar, new.scalar) else b.add(ops.Minimum(), old, new)
+
+
+@replacer(ops.Loop, phase="front")
+def run_past_longest_row(b: Builder, node: Node) -> dict[Value, Value] | None:
+    """A loop that stops at its longest row's length may as well run on, where masked steps change nothing.
+
+    Its sequences then keep their length, which the layers around it can rely on.
+    """
+    loop = LoopView(node)
+    live = [state for state in loop.states if state.final.uses or not only_feeds(state.current, state.next.node)]
+    holds = [hold for state in live if (hold := hold_of(state.next, state.current))]
+    if not loop.is_counted or loop.sequences or loop.items or not holds or loop.trips is None:
+        return None
+    mask = holds[0].mask
+    lengths = _lengths_in(loop, mask)
+    steps = lengths and _bound_besides_longest(loop.trips, loop.at_start(b, lengths))
+    if steps is None:
+        return None
+
+    def is_idle(state: State) -> bool:
+        if not state.next.made_by(ops.SetItem):
+            return bool((hold := hold_of(state.next, state.current)) and hold.mask == mask)
+        items, index, item = state.next.node.inputs
+        written = under_mask(item, mask)
+        in_place = items is state.current and index.scalar == loop.iteration.scalar and items.shape[0] == steps
+        return bool(in_place and written and number_in(written.masked) == 0 == number_in(state.initial))
+
+    reads = [user for user in loop.body if isinstance(user.op, ops.Gather) and loop.stride(user.inputs[1])]
+    if not all(map(is_idle, live)) or any(read.inputs[0].shape[read.op.axis] != steps for read in reads):
+        return None
+    loop.trips = b.scalar(steps, *node.inputs[2:])
+    return loop.rebuild(b)
+
+
+def _lengths_in(loop: LoopView, mask: RowMask) -> Value | None:
+    """The lengths, if the mask is `iteration < lengths`."""
+    if not mask.flags.made_by(ops.Less if mask.real_when else ops.LessEqual):
+        return None
+    step, lengths = mask.flags.node.inputs[:: 1 if mask.real_when else -1]
+    return lengths if step.scalar == loop.iteration.scalar and loop.is_invariant(lengths) else None
+
+
+def _bound_besides_longest(trips: Value, lengths: Value) -> dims.Dim | None:
+    """T, if the trips are at most T and at least min(T, max(lengths))."""
+    call = dims.as_atom(trips.scalar or 0)
+    longest = [user.output.scalar for user in unwrapped(lengths).users if isinstance(user.op, ops.ReduceMax)]
+    if isinstance(call, dims.Call) and call.function == "min":
+        for steps, other in (call.args, call.args[::-1]):
+            if any(length is not None and dims.at_most(length, other) for length in longest):
+                return steps
+    return None

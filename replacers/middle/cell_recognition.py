@@ -1,0 +1,149 @@
+"""Any ops that compute one step of an LSTM, a GRU or an RNN become a `CellStep`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from mo_rnn.plugin import Builder, Node, Value, dims, ops, replacer
+
+from ..rows import choice_in, hold_of, readers, row_count, shaped_like, unwrapped
+from .affine import Product, feature_pieces
+from .cell_reading import Reading, readings
+from .cell_weights import cell_ports
+
+
+class _Output(NamedTuple):
+    """What may be the next h: the gated output itself, or a projection of it."""
+
+    value: Value
+    projection: Value | None = None
+    bias: Value | None = None
+    clip: float = 0.0
+
+
+@replacer(ops.Multiply, ops.Add, ops.Subtract, ops.Tanh, ops.Sigmoid, ops.Relu, phase="middle")
+def recognise_cell(b: Builder, node: Node) -> dict[Value, Value] | None:
+    if not _may_be_output(node):
+        return None
+    for reading in readings(b, node.output):
+        outputs = _outputs(b, node.output) if reading.cell.kind == "lstm" else [_Output(node.output)]
+        for output, h in _states_by_evidence(b, reading, outputs):
+            if replacements := _build(b, reading, output, h):
+                return replacements
+    return None
+
+
+def _may_be_output(node: Node) -> bool:
+    """A quick look, which spares the reading of every gate as an RNN and of every sum as a GRU."""
+    if isinstance(node.op, ops.Multiply):
+        return True
+    if isinstance(node.op, ops.Add | ops.Subtract):
+        return any(unwrapped(x).made_by(ops.Multiply) for x in node.inputs)
+    return not all(isinstance(reader.op, ops.Multiply | ops.Subtract) for reader in readers(node.output))
+
+
+def _outputs(b: Builder, gated: Value) -> list[_Output]:
+    found = [_Output(gated)]
+    for product in readers(gated):
+        if isinstance(product.op, ops.MatMul) and (matrix := product.inputs[1]).constant and matrix.rank == 2:
+            found.append(_Output(product.output, b.transpose(matrix)))
+    for output in found:  # grows: a projection may have a bias, and then a clip
+        for reader in readers(output.value) if output.projection and not output.clip else ():
+            bias = next((x for x in reader.inputs if x and x.constant and x.shape == output.value.shape[-1:]), None)
+            if isinstance(reader.op, ops.Add) and bias and not output.bias:
+                found.append(output._replace(value=reader.output, bias=bias))
+            elif isinstance(reader.op, ops.Clamp) and -reader.op.min == reader.op.max:
+                found.append(output._replace(value=reader.output, clip=reader.op.max))
+    return found
+
+
+def _states_by_evidence(b: Builder, reading: Reading, outputs: list[_Output]) -> Iterator[tuple[_Output, Value]]:
+    """Pairs of an output and the source that is its value one step earlier, the likeliest first.
+
+    Any pair of equal width gives a cell that is right. Only the true one lets steps join into a sequence.
+    """
+    if reading.h:
+        yield outputs[0], reading.h
+        return
+    products = next(iter(reading.gates.values())).products
+    has_input = len({p.source for p in products}) > 1 or any(form.directs for form in reading.gates.values())
+
+    def continues_a_chain(output: Value, product: Product) -> bool:
+        earlier = [x.node for x in _maybe_chosen(product.source) if x.made_by(ops.CellStep)]
+        ports = cell_ports(b, reading, unwrapped(product.source)) if earlier else None
+        return ports is not None and any(ports.r is ops.Ports(*step.inputs).r for step in earlier)
+
+    def is_lone_step(output: Value, product: Product) -> bool:
+        """Only a state that the model takes and returns sets an RNN's step apart from a dense layer."""
+        returned = any(isinstance(reader.op, ops.Result | ops.Assign) for reader in readers(output))
+        return _is_model_state(product.source) and (reading.cell.kind == "lstm" or (returned and not b.graph.carried))
+
+    tests: list[Callable[[Value, Product], bool]] = [_is_fed_back]
+    if has_input:
+        tests += [_meets_same_weights, continues_a_chain, is_lone_step, lambda *_: reading.cell.kind == "lstm"]
+    for test in tests:
+        for output in outputs:
+            for product in reversed(products):
+                if product.matrix.shape[0] == output.value.shape[-1] and test(output.value, product):
+                    yield output, unwrapped(product.source)
+
+
+def _is_fed_back(output: Value, product: Product) -> bool:
+    for current, following in output.node.graph.feedback:
+        hold = hold_of(following, current)
+        if current is unwrapped(product.source) and (hold.real if hold else unwrapped(following)) is output:
+            return True
+    return False
+
+
+def _meets_same_weights(output: Value, product: Product) -> bool:
+    """Whether the next step multiplies the output just as this one does the source."""
+    frontier = [output]
+    for _ in range(3):
+        nodes = [reader for value in frontier for reader in readers(value)]
+        for node in nodes:
+            if isinstance(node.op, ops.MatMul) and node.inputs[1] is product.weights:
+                pieces = feature_pieces(node.inputs[0], product.weights.shape[0])
+                if any(row == product.row and output in _maybe_chosen(x) for x, row, _ in pieces):
+                    return True
+        frontier = [node.output for node in nodes if isinstance(node.op, ops.Select | ops.Concat)]
+    return False
+
+
+def _maybe_chosen(value: Value) -> list[Value]:
+    choice = choice_in(value)
+    return [choice.real, choice.masked] if choice else [unwrapped(value)]
+
+
+def _is_model_state(value: Value) -> bool:
+    while isinstance(value.node.op, ops.Movement) and not value.made_by(ops.Concat):
+        value = value.node.inputs[0]
+    return isinstance(value.node.op, ops.Parameter | ops.ReadValue)
+
+
+def _build(b: Builder, reading: Reading, output: _Output, h: Value) -> dict[Value, Value] | None:
+    ports = cell_ports(b, reading, h)
+    if ports is None:
+        return None
+    ports = ports._replace(projection=output.projection, projection_bias=output.bias)
+    olds = [output.value, *([reading.next_c] if reading.next_c else [])]
+    rows = dims.broadcast(*(x.shape[0] for x in (ports.x, ports.h0, ports.c0) if x))
+    widths = [ports.r.shape[1], reading.cell.hidden_size]
+    # A bias with a row for each of a batch would have widened the result.
+    if any(old.shape[-1] != width or (rows == 1) != (row_count(old, width) == 1) for old, width in zip(olds, widths)):
+        return None
+    op = ops.CellStep(reading.cell.replace(projection_clip=output.clip), "".join(reading.gates))
+    return {old: shaped_like(b, new, old) for old, new in zip(olds, b.add_all(op, *ports))}
+
+
+@replacer(ops.RNNSequence, phase="middle")
+def one_step_layer(b: Builder, node: Node) -> list[Value] | None:
+    """PyTorch exports a cell as a layer over one step, which a loop or a chain of its like then repeats."""
+    layer, ports = node.op, ops.Ports(*node.inputs)
+    is_repeated = b.graph.carried or len(ports.r.uses) > 1
+    if ports.x.shape[layer.sequence_dim] != 1 or ports.lengths or ports.mask or not is_repeated:
+        return None
+    x = b.squeeze(ports.x, layer.sequence_dim)
+    states = b.add_all(ops.CellStep(layer.cell, layer.gate_order), *ports._replace(x=x))
+    return [b.unsqueeze(states[0], layer.sequence_dim), *states]

@@ -1,0 +1,123 @@
+"""Rolls an unrolled chain of steps back into one `RNNSequence`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from mo_rnn.plugin import Builder, Node, Value, ops, replacer
+
+from ..rows import RowMask, hold_of, readers, real_steps, shaped_like, under_mask, unwrapped
+from .first_step import first_step
+from .last_real_step import read_at_lengths
+from .stacking import Stacker
+
+
+class _Link(NamedTuple):
+    """One step: its input, what the cell computed, and the states that it hands on, which a `mask` may have held."""
+
+    x: Value
+    results: Sequence[Value]
+    states: Sequence[Value]
+    mask: RowMask | None = None
+
+    @property
+    def nodes(self) -> set[Node]:
+        return {value.node for value in (*self.results, *self.states)}
+
+
+@replacer(ops.CellStep, phase="middle")
+def roll_chain(b: Builder, node: Node) -> dict[Value, Value] | None:
+    ports, head = ops.Ports(*node.inputs), _link(node)
+    zero_start = None if head.mask else first_step(b, node)
+    before = [_Link(zero_start.x, zero_start.states, zero_start.states)] if zero_start else []
+    links = _chain(node, before) or _chain(node, before := [])
+    if before:
+        ports = ports._replace(h0=None, c0=None)
+
+    # A layer returns no c but the last, so the chain ends where another is read, unless that is each row's last.
+    ends = [i for i in range(len(before), len(links) - 1) if _cell_state_is_read(links[i], links[i + 1])]
+    picked = None
+    if ends and not head.mask:
+        picked = read_at_lengths(b, [link.states for link in links], {n for link in links for n in link.nodes})
+    if ends and not picked:
+        links = links[: ends[0] + 1]
+    if len(links) < 2 or len({link.x.shape[0] == 1 for link in links} | {node.output.shape[0] == 1}) > 1:
+        return None
+
+    x = Stacker(b).stacked([link.x for link in links])
+    flags = [link.mask.flags for link in links if link.mask]
+    mask = head.mask and real_steps(b, Stacker(b).stacked(flags), head.mask.real_when, x)
+    layer = ops.RNNSequence(node.op.cell, node.op.gate_order, 1, 0, masked_output="state" if mask else "zero")
+    y, *finals = b.add_all(layer, *ports._replace(x=x, mask=mask, lengths=picked and picked.lengths))
+    replacements = {}
+    for index, link in enumerate(links):
+        replacements |= {old: shaped_like(b, b.gather(y, index), old) for old in (link.results[0], link.states[0])}
+    last_cell_states = picked.cell_states if picked else links[-1].states[1:]
+    return replacements | {old: shaped_like(b, finals[1], old) for old in last_cell_states}
+
+
+def _chain(head: Node, before: list[_Link]) -> list[_Link]:
+    """The steps that follow each other with one cell, while no input depends on an earlier step's output."""
+    links, nodes = list(before), {node for link in before for node in link.nodes}
+    independent: set[Node] = set()
+    for link in _successive(head):
+        if _reads_any([link.x, *([link.mask.flags] if link.mask else [])], nodes, independent):
+            break
+        links.append(link)
+        nodes |= link.nodes
+    return links if len(links) > len(before) else []
+
+
+def _successive(head: Node) -> Iterator[_Link]:
+    def settings(step: Node, link: _Link) -> object:
+        mask = link.mask and (link.mask.real_when, link.mask.flags.rank)
+        return step.op, ops.Ports(*step.inputs)._replace(x=None, h0=None, c0=None), mask
+
+    def given(step: Node) -> list[Value]:
+        ports = ops.Ports(*step.inputs)
+        return [unwrapped(state) for state in (ports.h0, ports.c0) if state]
+
+    link: _Link | None = _link(head)
+    wanted = link and settings(head, link)
+    while link:
+        yield link
+        steps = [step for step in readers(link.states[0]) if step.op == head.op and given(step) == list(link.states)]
+        link = next((following for step in steps if settings(step, following := _link(step)) == wanted), None)
+
+
+def _link(step: Node) -> _Link:
+    ports = ops.Ports(*step.inputs)
+    held = []
+    for given, result in zip((ports.h0, ports.c0), step.outputs):
+        choices = [reader.output for reader in readers(result) if isinstance(reader.op, ops.Select)]
+        held += [(value, hold.mask) for value in choices if given and (hold := hold_of(value, given))][:1]
+    masks = {mask for _, mask in held}
+    if len(held) == len(step.outputs) and len(masks) == 1:
+        mask = masks.pop()
+        if all(_takes_real_rows(reader, result, mask) for result in step.outputs for reader in readers(result)):
+            return _Link(ports.x, step.outputs, [value for value, _ in held], mask)
+    return _Link(ports.x, step.outputs, step.outputs)
+
+
+def _takes_real_rows(reader: Node, value: Value, mask: RowMask) -> bool:
+    choice = under_mask(reader.output, mask) if isinstance(reader.op, ops.Select) else None
+    return choice is not None and choice.real is value
+
+
+def _cell_state_is_read(link: _Link, following: _Link) -> bool:
+    own = link.nodes | following.nodes
+    return any(reader not in own for state in (*link.results[1:], *link.states[1:]) for reader in readers(state))
+
+
+def _reads_any(values: Sequence[Value], nodes: set[Node], independent: set[Node]) -> bool:
+    """`independent` remembers, between calls, the nodes that do not."""
+    pending = [value.node for value in values] if nodes else []
+    while pending:
+        node = pending.pop()
+        if node in nodes:
+            return True
+        if node not in independent:
+            independent.add(node)
+            pending += [value.node for value in node.inputs if value]
+    return False

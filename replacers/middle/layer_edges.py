@@ -1,0 +1,146 @@
+"""Finds, in the ops around an `RNNSequence`, what the layer can take or give itself."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from mo_rnn.plugin import Builder, Node, Value, cells, dims, ops, replacer
+
+from .cell_weights import IdentityMatrix
+
+
+@replacer(ops.RNNSequence, phase="middle")
+def mask_becomes_lengths(b: Builder, node: Node) -> tuple[Value, ...] | None:
+    """A mask of `step < length` needs no reordering of steps, and one that is all true is none."""
+    ports = ops.Ports(*node.inputs)
+    if ports.mask is None:
+        return None
+    flags, time, real_when = ports.mask, node.op.sequence_dim, True
+    while flags.rank == 2 and isinstance(flags.node.op, ops.LogicalNot | ops.Transpose | ops.Convert):
+        real_when ^= isinstance(flags.node.op, ops.LogicalNot)
+        time ^= isinstance(flags.node.op, ops.Transpose)
+        if not isinstance(flags.node.inputs[0].node.op, ops.Predicate | ops.Transpose | ops.Convert | ops.Const):
+            return None
+        flags = flags.node.inputs[0]
+    if flags.constant and flags.dtype.kind == "b" and flags.constant.is_all(real_when):
+        return b.add_all(node.op, *ports._replace(mask=None))
+    if not flags.made_by(ops.Less if real_when else ops.LessEqual):
+        return None
+    steps, lengths = (b.unsqueeze(x, range(2 - x.rank)) for x in flags.node.inputs[:: 1 if real_when else -1])
+    if lengths.dtype.kind != "i" or lengths.shape[time] != 1 or steps.shape[1 - time] != 1 or not _counts_up(steps):
+        return None
+    per_row = _without_axis(b, lengths, time)
+    if per_row.shape[0] == 1:
+        per_row = b.broadcast(per_row, [b.dim(ports.x, node.op.batch_dim)])
+    return b.add_all(node.op, *ports._replace(mask=None, lengths=per_row))
+
+
+def _counts_up(steps: Value) -> bool:
+    while isinstance(steps.node.op, ops.Reshaping | ops.Convert) and steps.node.inputs[0].dtype.kind == "i":
+        steps = steps.node.inputs[0]
+    if steps.constant:
+        return steps.constant.array().ravel().tolist() == list(range(steps.constant.size))
+    return bool(steps.made_by(ops.Range)) and (steps.node.inputs[0].scalar, steps.node.inputs[2].scalar) == (0, 1)
+
+
+def _without_axis(b: Builder, x: Value, axis: int) -> Value:
+    return x.node.inputs[0] if x.node.op == ops.Unsqueeze((axis,)) else b.squeeze(x, axis)
+
+
+@replacer(ops.Gather, phase="middle")
+def last_output_is_state(b: Builder, node: Node) -> Value | None:
+    """Taking a layer's last step out of all its outputs."""
+    y, index, axis, backwards = *node.inputs, node.op.axis, False
+    if index.rank or index.scalar is None or node.op.batch_dims or y.rank != 3:
+        return None
+    while y.made_by(ops.Reverse) == ops.Reverse(axis) or y.node.op == ops.Transpose((1, 0, 2)):
+        backwards ^= isinstance(y.node.op, ops.Reverse)
+        axis = 1 - axis if isinstance(y.node.op, ops.Transpose) else axis
+        y = y.node.inputs[0]
+    layer = y.made_by(ops.RNNSequence)
+    if layer is None or axis != layer.sequence_dim:
+        return None
+    ports = ops.Ports(*y.node.inputs)
+    last = (0,) if backwards != (layer.direction == "reverse") else (-1, y.shape[axis] - 1)
+    holds_state = layer.masked_output == "state" or not (ports.lengths or ports.mask)
+    return y.node.outputs[1] if holds_state and index.scalar in last else None
+
+
+class _Product(NamedTuple):
+    """x @ matrix + bias."""
+
+    x: Value
+    matrix: Value
+    bias: Value
+
+
+@replacer(ops.RNNSequence, phase="middle")
+def absorb_input_product(b: Builder, node: Node) -> tuple[Value, ...] | None:
+    """A model that computed x W for all steps ahead of its loop gives W back to the layer."""
+    ports = ops.Ports(*node.inputs)
+    product = _product_in(b, ports.x, depth=0) if isinstance(ports.w.constant, IdentityMatrix) else None
+    if product is None:
+        return None
+    bias = product.bias + ports.bias if ports.bias else product.bias
+    return b.add_all(node.op, *ports._replace(x=product.x, w=b.transpose(product.matrix), bias=bias))
+
+
+def _product_in(b: Builder, value: Value, depth: int) -> _Product | None:
+    op, inputs, last = value.node.op, value.node.inputs, value.rank - 1
+    if depth > 24 or not inputs or not value.rank:
+        return None
+    if isinstance(op, ops.MatMul) and inputs[1].constant and inputs[1].rank == 2:
+        return _Product(inputs[0], inputs[1], b.full(value.shape[-1:], 0, value.dtype))
+    if isinstance(op, ops.Concat) and op.axis == last:
+        parts = [part for x in inputs if (part := _product_in(b, x, depth + 1))]
+        if len(parts) < len(inputs) or len({part.x for part in parts}) > 1:
+            return None
+        return _Product(parts[0].x, b.concat([p.matrix for p in parts], 1), b.concat([p.bias for p in parts], 0))
+    if isinstance(op, ops.Add | ops.Multiply):
+        operand, constant = inputs[::-1] if inputs[0].constant else inputs
+        is_vector = constant.constant and operand.shape == value.shape and dims.product(constant.shape[:-1]) == 1
+        inner = _product_in(b, operand, depth + 1) if is_vector else None
+        if inner is None:
+            return None
+        vector = b.reshape(constant, [-1])
+        if isinstance(op, ops.Add):
+            return inner._replace(bias=inner.bias + vector)
+        return _Product(inner.x, inner.matrix * vector, inner.bias * vector)
+    inner = _product_in(b, inputs[0], depth + 1) if isinstance(op, ops.Movement) and op.data_inputs == 1 else None
+    return inner and _moved(b, value.node, inner)
+
+
+def _moved(b: Builder, node: Node, product: _Product) -> _Product | None:
+    """A product after an op that cuts its features, or that moves whole rows."""
+    op, (source, *settings), result = node.op, node.inputs, node.output
+    if isinstance(op, ops.Slice) and op.axis == result.rank - 1:
+        if not all(bound.constant for bound in settings):
+            return None
+        matrix, bias = (
+            b.add(op.replace(axis=1), product.matrix, *settings),
+            b.add(op.replace(axis=0), product.bias, *settings),
+        )
+        return _Product(product.x, matrix, bias)
+    if result.shape[-1] != source.shape[-1] or result.shape[-1] == 1:
+        return None
+    if isinstance(op, ops.Reshaping):
+        return product._replace(x=b.reshape(product.x, (*result.shape[:-1], product.matrix.shape[0]), result))
+    features = source.rank - 1
+    moves_rows = (
+        op.order[-1] == features
+        if isinstance(op, ops.Transpose)
+        else op.seq_axis != features != op.batch_axis
+        if isinstance(op, ops.ReverseSequence)
+        else isinstance(op, ops.Slice | ops.Reverse | ops.Gather) and op.axis != features
+    )
+    return product._replace(x=b.add(op, product.x, *settings)) if moves_rows else None
+
+
+@replacer(ops.CellStep, phase="layout")
+def lone_step_without_matrix(b: Builder, node: Node) -> list[Value] | None:
+    """A step that joined no sequence, and has no W of its own, gains nothing from a kernel."""
+    ports = ops.Ports(*node.inputs)
+    if not isinstance(ports.w.constant, IdentityMatrix):
+        return None
+    states = [state for state in (ports.h0, ports.c0) if state]
+    return cells.step(b, node.op, ports, ports.x + ports.bias if ports.bias else ports.x, states)

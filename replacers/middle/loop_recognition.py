@@ -1,0 +1,189 @@
+"""Takes out of a loop whatever can be computed for all steps at once, one recurrent layer at a time."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from mo_rnn.plugin import Builder, Declined, Node, Value, dims, layers, ops, replacer
+
+from ..loop_view import LoopView, State
+from ..rows import (
+    Choice,
+    RowMask,
+    as_matrix,
+    hold_of,
+    is_view,
+    number_in,
+    real_steps,
+    row_count,
+    shaped_like,
+    under_mask,
+    unwrapped,
+)
+from .over_time import OverTime
+
+
+@replacer(ops.Loop, phase="middle")
+def recognise_sequence(b: Builder, node: Node) -> dict[Value, Value] | Declined:
+    """A cell that carries its own state, on an input that no state reaches, is an `RNNSequence`.
+
+    The rest of the loop reads the layer's output as a sequence, so stacked cells come out one after the other.
+    """
+    steps = [inner for inner in node.op.body.ordered() if isinstance(inner.op, ops.CellStep)]
+    if not LoopView(node).is_counted:
+        return Declined("the number of steps depends on what the steps compute")
+    answers = []
+    for step in steps:
+        answers.append(_peel(b, LoopView(node), step))
+        if not isinstance(answers[-1], Declined):
+            return answers[-1]
+    return answers[0] if answers else Declined("its body is no LSTM, GRU or RNN cell")
+
+
+class _Carried(NamedTuple):
+    state: State
+    hold: Choice | None
+
+
+def _carried(loop: LoopView, given: Value | None, result: Value) -> _Carried | None:
+    """The state that a cell is given, if the cell's result is its next value, in all rows or in the unmasked ones."""
+    for state in loop.states:
+        if given and unwrapped(given) is state.current and dims.may_equal(state.current.shape[-1], result.shape[-1]):
+            hold = hold_of(state.next, state.current)
+            return _Carried(state, hold) if (hold.real if hold else unwrapped(state.next)) is result else None
+    return None
+
+
+def _peel(b: Builder, loop: LoopView, step: Node) -> dict[Value, Value] | Declined:
+    ports, over_time = ops.Ports(*step.inputs), OverTime(b, loop)
+    carried = [found for pair in zip((ports.h0, ports.c0), step.outputs) if (found := _carried(loop, *pair))]
+    masks = {found.hold and found.hold.mask for found in carried}
+    if len(carried) < len(step.outputs) or len(masks) > 1:
+        return Declined("the cell's state is changed between steps")
+    mask = masks.pop()
+    if ports.x not in over_time or (mask and mask.flags not in over_time):
+        return Declined("the cell's input depends on what earlier steps computed")
+    weights = ports._replace(x=ports.w, h0=None, c0=None)
+    if not all(value in over_time.constant for value in weights if value):
+        return Declined("the cell's weights change from step to step")
+
+    hidden, raw = carried[0].state, step.outputs[0]
+    held = unwrapped(hidden.next)
+    zeroed = [value for user in loop.body if mask for value in user.outputs if _is_zero_where_masked(value, raw, mask)]
+    loop.states = [state for state in loop.states if all(state != found.state for found in carried)]
+    needed = loop.needs({raw, held, *zeroed})
+    if any(value in needed for found in carried[1:] for value in (found.state.current, step.outputs[1])):
+        return Declined("cell states before the last one are read")
+    keeps_state = mask is not None and (held in needed or hidden.current in needed)
+    if mask and raw in needed and not _is_masked_out(loop, raw, mask, {held}):
+        return Declined("what the cell computes at masked steps is read")
+
+    initial = [as_matrix(b, found.state.initial, result.shape[1]) for found, result in zip(carried, step.outputs)]
+    x = over_time.sequence(ports.x)
+    for state in initial if x.shape[1] == 1 else ():
+        x = b.broadcast(x, [1, state.shape[0], 1], state)
+    outside = ops.Ports(*(value and over_time.outside(value) for value in weights))
+    outside = outside._replace(
+        x=x,
+        mask=mask and real_steps(b, over_time.sequence(mask.flags), mask.real_when, x),
+        **dict(zip(("h0", "c0"), initial)),
+    )
+    layer = ops.RNNSequence(step.op.cell, step.op.gate_order, 1, 0, masked_output="state" if keeps_state else "zero")
+    y, *finals = b.add_all(layer, *outside)
+
+    for value in (raw, held, *([] if keeps_state else zeroed)):
+        loop.sequences[value] = shaped_like(b, y, value, leading=1)
+    if hidden.current in needed:
+        loop.sequences[hidden.current] = shaped_like(b, _one_step_earlier(b, y, initial[0]), hidden.current, leading=1)
+    return loop.rebuild(b) | {c.state.final: shaped_like(b, new, c.state.final) for c, new in zip(carried, finals)}
+
+
+def _is_zero_where_masked(value: Value, real: Value, mask: RowMask) -> bool:
+    choice = under_mask(value, mask) if value.made_by(ops.Select) else None
+    return choice is not None and choice.real is real and number_in(choice.masked) == 0
+
+
+def _is_masked_out(loop: LoopView, raw: Value, mask: RowMask, given: set[Value]) -> bool:
+    """Whether the masked rows of `raw` stay in their rows, until the same mask discards them."""
+    tainted = {raw}
+    for node in loop.body.ordered():
+        if isinstance(node.op, ops.ShapeOf) or not any(value in tainted for value in node.inputs):
+            continue
+        choice = under_mask(node.output, mask) if isinstance(node.op, ops.Select) else None
+        if (choice and choice.masked not in tainted) or given.intersection(node.outputs):
+            continue
+        if not _keeps_rows_apart(node, tainted):
+            return False
+        tainted.update(node.outputs)
+    return True
+
+
+def _keeps_rows_apart(node: Node, tainted: set[Value]) -> bool:
+    op = node.op
+    if not node.outputs or not node.output.rank or row_count(node.output, node.output.shape[-1]) is None:
+        return False
+    last = node.output.rank - 1
+    if isinstance(op, ops.MatMul):
+        return node.inputs[1] not in tainted and node.inputs[1].rank == 2
+    if isinstance(op, ops.Concat | ops.Slice | ops.Softmax | ops.LogSoftmax):
+        return op.axis == last
+    if isinstance(op, ops.Reduce | ops.MVN):
+        return op.axes == (last,) and node.inputs[0].rank == last + 1
+    return isinstance(op, ops.Elementwise | ops.CellStep) or is_view(node)
+
+
+def _one_step_earlier(b: Builder, sequence: Value, initial: Value) -> Value:
+    return b.slice(_after(b, initial, sequence), 0, None, b.dim(sequence, 0))
+
+
+def _after(b: Builder, initial: Value, sequence: Value) -> Value:
+    return b.concat([b.broadcast(initial, (1, *sequence.shape[1:]), sequence), sequence], 0)
+
+
+@replacer(ops.Loop, phase="middle")
+def solve_states(b: Builder, node: Node) -> dict[Value, Value] | None:
+    """A state that only remembers a value of the last step, or of the last unmasked one, is no recurrence."""
+    loop = LoopView(node)
+    if not loop.is_counted:
+        return None
+    over_time, finals = OverTime(b, loop), {}
+    for state in list(loop.states):
+        sequence = _next_values(b, over_time, state)
+        if sequence and all(a == 1 or dims.may_equal(a, c) for a, c in zip(state.initial.shape, sequence.shape[1:])):
+            loop.states.remove(state)
+            loop.sequences |= {state.current: _one_step_earlier(b, sequence, state.initial)}
+            if state.next not in over_time:
+                loop.sequences[state.next] = sequence
+            runs = dims.at_most(1, sequence.shape[0])
+            finals[state.final] = b.gather(sequence if runs else _after(b, state.initial, b.slice(sequence, 0, -1)), -1)
+    return loop.rebuild(b) | finals if finals else None
+
+
+def _next_values(b: Builder, over_time: OverTime, state: State) -> Value | None:
+    if state.next in over_time:
+        return over_time.sequence(state.next)
+    hold = hold_of(state.next, state.current)
+    if hold is None or hold.real not in over_time or hold.mask.flags not in over_time:
+        return None
+    if (
+        not state.next.rank == hold.real.rank == 2
+        or hold.real.shape[1] != state.next.shape[1]
+        or hold.real.shape[0] == 1 != state.next.shape[0]
+    ):
+        return None
+    real = over_time.sequence(hold.real)
+    return layers.repeat_last_output(
+        b, real, real_steps(b, over_time.sequence(hold.mask.flags), hold.mask.real_when, real), 0, state.initial
+    )
+
+
+@replacer(ops.Loop, phase="middle")
+def stack_without_loop(b: Builder, node: Node) -> dict[Value, Value] | None:
+    """Items that no state reaches. With the last of them, a loop that has no state left is gone."""
+    loop = LoopView(node)
+    if not loop.is_counted:
+        return None
+    over_time = OverTime(b, loop)
+    stacks = {stack: over_time.sequence(item) for stack, item in loop.items.items() if item in over_time}
+    loop.items = {stack: item for stack, item in loop.items.items() if stack not in stacks}
+    return loop.rebuild(b) | stacks if stacks else None
