@@ -123,6 +123,7 @@ class SourceModel(NamedTuple):
     aliases: Mapping[str, str] = {}  # further names that users know tensors by
     port_suffix: str = ""  # what users may leave off a tensor's name, such as TensorFlow's ":0"
     fallback: Callable[[SourceNode], Callable[..., Any] | None] | None = None  # makes an extractor for an op with none
+    call: Callable[..., Any] | None = None  # stands in for `Scope.call`, where a format calls extractors its own way
 
     def tensor_named(self, name: str) -> str:
         """The tensor that a user means by a tensor's or a node's name."""
