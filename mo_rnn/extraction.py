@@ -50,12 +50,22 @@ class Scope:
             inputs = [None if name is None else self.get(b, name) for name in node.inputs]
             while inputs and inputs[-1] is None:
                 inputs.pop()
-            results = _call(function, b, inputs, self._keywords(function, node))
+            results = (getattr(self.extraction.model, "call", None) or Scope.call)(self, b, function, inputs, node)
             if results is None and from_plugin(function):
                 raise PluginError("its extractor returned nothing")
             self._bind(node, results if type(results) in (tuple, list) else (results,))
         except Exception as error:
             raise located(error, function, b.origin)  # noqa: B904  (it keeps the cause)
+
+    def call(self, b: Builder, function: Callable[..., Any], inputs: list[Any], node: SourceNode) -> Any:
+        """Calls an extractor with the node's attributes as keywords."""
+        keywords = self._keywords(function, node)
+        try:
+            return function(b, *inputs, **keywords)
+        except TypeError:
+            if mismatch := _signature_mismatch(inspect.signature(function), [b, *inputs], keywords):
+                raise mismatch from None
+            raise
 
     def _keywords(self, function: Callable[..., Any], node: SourceNode) -> dict[str, Any]:
         keywords = {name: self._attribute(value) for name, value in node.attributes.items()}
@@ -129,15 +139,6 @@ def _special_keywords(function: Callable[..., Any]) -> tuple[str, ...]:
     code = getattr(function, "__code__", None)
     keywords = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount] if code else ()
     return tuple(name for name in keywords if name in ("node", "scope"))
-
-
-def _call(function: Callable[..., Any], b: Builder, inputs: list[Any], keywords: dict[str, Any]) -> Any:
-    try:
-        return function(b, *inputs, **keywords)
-    except TypeError:
-        if mismatch := _signature_mismatch(inspect.signature(function), [b, *inputs], keywords):
-            raise mismatch from None
-        raise
 
 
 def _signature_mismatch(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 from . import ops
 from .declarations import PHASES
@@ -18,26 +19,30 @@ from .registry import Registry
 from .wrong_files import unrecognised, wrong_file
 
 
-def load(path: Path, options: Options, registry: Registry) -> Extraction:
-    """The model as its file spells it, with the extractors of its format."""
-    if not path.exists():
+def load(source: Any, options: Options, registry: Registry) -> Extraction:
+    """The model as its file spells it, with the extractors of its format.
+
+    `source` is a `Path`, or a model in memory that the front end `options.framework` takes.
+    """
+    is_path = isinstance(source, Path)
+    if is_path and not source.exists():
         raise ModelError("there is no such file or folder")
-    front_end = registry.front_end(path, options.framework)
+    front_end = registry.front_end(source, options.framework)
     if front_end is None:
-        raise unrecognised(path, [entry.format for entry in registry.front_ends()])
+        raise unrecognised(source, [entry.format for entry in registry.front_ends()])
     try:
         with blamed_on(front_end.function):
-            model = front_end.function(path, options)
+            model = front_end.function(source, options)
         if not (model.graph.nodes or model.graph.outputs):
             raise ModelError("the model is empty")
     except ModelError as error:
-        raise wrong_file(path) or error from error.__cause__
+        raise (is_path and wrong_file(source)) or error from error.__cause__
     return Extraction(model, registry.extractors(model.format))
 
 
-def extract(path: Path, options: Options, registry: Registry) -> Graph:
+def extract(source: Any, options: Options, registry: Registry) -> Graph:
     """The model as its source means it, before any rewrite."""
-    return extract_model(load(path, options, registry), options)
+    return extract_model(load(source, options, registry), options)
 
 
 def rewrite(graph: Graph, options: Options, registry: Registry, phases: tuple[str, ...] = PHASES) -> Graph:
@@ -60,7 +65,7 @@ def rewrite(graph: Graph, options: Options, registry: Registry, phases: tuple[st
 
 
 def _dump(graph: Graph, options: Options, name: str) -> None:
-    if folder := getattr(options, "dump_graphs", None):
+    if folder := options.dump_graphs:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"{name}.txt").write_text(f"{graph}\n", encoding="utf-8")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -80,10 +81,12 @@ class Registry:
     def emitter(self, name: str = "ir") -> Emitter:
         return _chosen("emitter", name, {entry.name: entry for entry in self._entries(Emitter, ["mo_rnn.ir.emitter"])})
 
-    def emit(self, graph: Graph, path: Path, options: Options, name: str = "ir") -> Any:
+    def emit(self, graph: Graph, path: Path, options: Options, name: str = "ir", progress: Any = None) -> Any:
+        """`progress` is passed on to an emitter that has a parameter of that name."""
         function = self.emitter(name).function
+        keywords = {"progress": progress} if "progress" in inspect.signature(function).parameters else {}
         with blamed_on(function):
-            return function(graph, path, options)
+            return function(graph, path, options, **keywords)
 
     def provider(self, entry: Entry) -> str:
         """The name of the plugin that declares `entry`."""

@@ -1,0 +1,93 @@
+"""Seeded inputs for a graph, with ids and lengths in the range that the graph gives them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from . import dims, ops
+from .dims import Dim, Symbol
+from .graph import Graph, Node, Value
+
+Sizes: TypeAlias = Mapping[Symbol, int]
+
+# Ops that pass a value's elements on, so that what reads their output tells the range too.
+_CARRIERS = (ops.Movement, ops.Convert, ops.Pad, ops.Minimum, ops.Maximum, ops.ReduceMax, ops.ReduceMin)
+
+
+class Role(NamedTuple):
+    """A tensor holds whole numbers from `low` to `high`. Lengths reach `high` at least once."""
+
+    low: int
+    high: Dim
+    is_length: bool = False
+
+
+def sample_inputs(graph: Graph) -> list[list[np.ndarray]]:
+    """Two sets of inputs, which differ in every free dimension."""
+    return [draw_inputs(graph, choose_sizes(graph, trial), seed=trial) for trial in range(2)]
+
+
+def choose_sizes(graph: Graph, trial: int, scale: int = 1) -> dict[Symbol, int]:
+    """A size for each free dimension. Those at the same place among their input's free ones get the same."""
+    sizes: dict[Symbol, int] = {}
+    for value in graph.inputs:
+        free = [symbol for dim in value.shape for symbol in dims.symbols(dim)]
+        for place, symbol in enumerate(free):
+            size = (3 + trial) if place == 0 else (5 + 2 * trial) * scale
+            sizes.setdefault(symbol, int(min(max(size, symbol.low), symbol.high)))
+    return sizes
+
+
+def draw_inputs(graph: Graph, sizes: Sizes, seed: int) -> list[np.ndarray]:
+    generator = np.random.default_rng(seed)
+    return [_draw(generator, value, sizes) for value in graph.inputs]
+
+
+def _draw(generator: np.random.Generator, value: Value, sizes: Sizes) -> np.ndarray:
+    shape = [dims.substitute(dim, sizes) for dim in value.shape]
+    roles = list(_roles(value))
+    if not roles and value.dtype.kind not in "iub":
+        return np.asarray(generator.uniform(-1, 1, shape), value.dtype)
+    if not roles:
+        roles = [Role(0, 1) if value.dtype.kind == "b" else Role(1, 3) if value.dtype.itemsize > 1 else Role(0, 127)]
+    highs = [high for role in roles if isinstance(high := dims.substitute(role.high, sizes), int)]
+    high = min(highs, default=1)
+    array = np.asarray(generator.integers(min(max(role.low for role in roles), high), high + 1, shape))
+    if any(role.is_length for role in roles):
+        array.flat[:1] = high
+    return array.astype(value.dtype)
+
+
+def _roles(start: Value) -> Iterator[Role]:
+    pending, seen = [start], {start}
+    while pending:
+        value = pending.pop()
+        for user, port in value.uses:
+            if role := _role(user, port):
+                yield role
+            else:
+                following = [x for x in _carried(user, port) if x not in seen]
+                seen.update(following)
+                pending += following
+
+
+def _role(user: Node, port: int) -> Role | None:
+    match op := user.op:
+        case ops.Gather() | ops.GatherElements() if port == 1:
+            return Role(0, user.inputs[0].shape[op.axis] - 1)
+        case ops.RNNSequence() if ops.Ports._fields[port] == "lengths":
+            return Role(1, user.inputs[0].shape[op.sequence_dim], is_length=True)
+        case ops.ReverseSequence() if port == 1:
+            return Role(1, user.inputs[0].shape[op.seq_axis], is_length=True)
+    return None
+
+
+def _carried(user: Node, port: int) -> list[Value]:
+    if isinstance(user.op, ops.Loop) and port >= 2:
+        return [user.op.body.inputs[port - 1]]
+    if isinstance(user.op, ops.If) and port >= 1:
+        return [body.inputs[port - 1] for body in user.op.bodies]
+    return [user.output] if isinstance(user.op, _CARRIERS) else []

@@ -1,0 +1,55 @@
+"""Ops and variables that change nothing."""
+
+from __future__ import annotations
+
+from mo_rnn.graph import ancestors
+from mo_rnn.plugin import Builder, Graph, Node, Options, Value, ops, replacer
+
+from .reshapes import CLEAN_UP
+
+_NEUTRAL = {ops.Add: 0, ops.Subtract: 0, ops.Multiply: 1, ops.Divide: 1}
+
+
+@replacer(*_NEUTRAL, phase=CLEAN_UP)
+def drop_neutral_operand(b: Builder, node: Node) -> Value | None:
+    """x + 0, x - 0, x * 1 and x / 1, unless the constant broadcasts x."""
+    commutes = isinstance(node.op, ops.Add | ops.Multiply)
+    for x, other in (node.inputs, node.inputs[::-1])[: 1 + commutes]:
+        if other.constant and x.shape == node.output.shape and other.constant.is_all(_NEUTRAL[type(node.op)]):
+            return x
+    return None
+
+
+@replacer(ops.Reverse, phase=CLEAN_UP)
+def drop_double_reverse(b: Builder, node: Node) -> Value | None:
+    inner = node.inputs[0].node
+    return inner.inputs[0] if inner.op == node.op else None
+
+
+@replacer(ops.Elementwise, phase="layout")
+def drop_broadcast(b: Builder, node: Node) -> Value | None:
+    """An elementwise op broadcasts by itself, where another operand has the full shape."""
+    operands = [x.node.inputs[0] if x.made_by(ops.Broadcast) else x for x in node.inputs]
+    if operands != list(node.inputs) and any(x.shape == node.output.shape for x in operands):
+        return b.add(node.op, *operands)
+    return None
+
+
+@replacer(Graph, phase="layout")
+def drop_unread_variables(graph: Graph, options: Options) -> None:
+    """A variable that no output depends on, in this call or a later one, goes with its Assign."""
+    if not graph.reads:
+        return
+    needed: set[Value] = set()
+    roots = graph.results
+    while roots:
+        reached = ancestors(roots, stop=needed)
+        needed.update(value for node in reached for value in node.outputs)
+        names = [node.op.variable_id for node in reached if isinstance(node.op, ops.ReadValue)]
+        roots = [graph.assigns[name] for name in names if name in graph.assigns]
+    unread = [name for name, node in graph.reads.items() if node.output not in needed]
+    # All Assigns first, since one may read another variable; then the reads, the latest first for the same reason.
+    for nodes in (graph.assigns, graph.reads):
+        for name in reversed(unread):
+            if name in nodes:
+                graph.discard(nodes[name])
