@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from . import control, layers, ops
@@ -13,7 +14,15 @@ from .ops import Ports
 
 def step(b: Builder, op: ops.Recurrent, ports: Ports[Value], from_input: Value, states: Sequence[Value]) -> list[Value]:
     """The next states, from the current ones and this step's `input_product`. Leading axes may be any."""
-    return getattr(_Equations(b, op, ports), op.cell.kind)(from_input, *states)
+    return step_with_gates(b, op, ports, from_input, states)[0]
+
+
+def step_with_gates(
+    b: Builder, op: ops.Recurrent, ports: Ports[Value], from_input: Value, states: Sequence[Value]
+) -> tuple[list[Value], dict[str, Value]]:
+    """As `step`, and also each gate after its activation, by its letter in the gate order."""
+    equations = _Equations(b, op, ports)
+    return getattr(equations, op.cell.kind)(from_input, *states), equations.gates
 
 
 def input_product(b: Builder, op: ops.Recurrent, ports: Ports[Value]) -> Value:
@@ -70,6 +79,7 @@ def spelled_out(b: Builder, op: ops.Recurrent, ports: Ports[Value]) -> Sequence[
 class _Equations:
     def __init__(self, b: Builder, op: ops.Recurrent, ports: Ports[Value]) -> None:
         self.b, self.op, self.cell, self.ports = b, op, op.cell, ports
+        self.gates: dict[str, Value] = {}
 
     def rnn(self, from_input: Value, h: Value) -> list[Value]:
         return [self.gate("h", from_input + layers.linear(self.b, h, self.ports.r), 0)]
@@ -113,7 +123,8 @@ class _Equations:
                 x and gate_rows(self.b, self.op, x)[name] for x in (self.ports.norm_scale, total_bias(self.ports))
             )
             total = layers.layer_norm(self.b, total, [-1], scale, bias, self.cell.norm_epsilon)
-        return activate(self.b, self.cell.activations[activation], self.clipped(total, self.cell.clip))
+        self.gates[name] = activate(self.b, self.cell.activations[activation], self.clipped(total, self.cell.clip))
+        return self.gates[name]
 
     def clipped(self, x: Value, bound: float) -> Value:
-        return self.b.add(ops.Clamp(-bound, bound), x) if bound else x
+        return self.b.add(ops.Clamp(-bound, bound), x) if 0 < bound < math.inf else x

@@ -10,8 +10,6 @@ from ..tensor_type import TensorType
 from .base import Op
 from .recurrent import GATE_ORDERS, Cell, Ports, RNNSequence
 
-__all__ = ["GRUKernel", "Kernel", "LSTMKernel", "RNNKernel"]
-
 
 class Kernel(Op):
     """A layer with no mask, for batch N, time T, D features, K directions, and G gates of H units.

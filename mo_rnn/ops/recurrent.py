@@ -32,7 +32,7 @@ class Cell(Record):
 
     kind: str  # "lstm", "gru" or "rnn"
     hidden_size: int
-    activations: tuple[Activation, ...]  # of the gates, the candidate and an LSTM's output; an RNN has the second only
+    activations: tuple[Activation, ...]  # of the gates, the candidate and an LSTM's output; an RNN has just one
     clip: float = 0.0  # bounds what enters the gates' and the candidate's activations
     cell_clip: float = 0.0  # bounds an LSTM's new cell state
     projection_clip: float = 0.0

@@ -1,53 +1,129 @@
-"""Gives every recurrent layer the runtime's layout, whichever framework it came from."""
+"""Gives every recurrent layer one form, close to the runtime's, whichever framework it came from."""
 
 from __future__ import annotations
 
-from mo_rnn.plugin import Builder, Node, Value, cells, ops, replacer
+from typing import TypeAlias
+
+import numpy as np
+
+from mo_rnn.plugin import F32, Builder, Node, Value, cells, dims, ops, replacer
+
+Layer: TypeAlias = tuple[ops.RNNSequence, ops.Ports[Value]]
+
+_STACKED_BY_GATE = ("w", "r", "bias", "recurrent_bias", "norm_scale")
+_SATURATED = 20  # past it, sigmoid and tanh are constant within float32's rounding
 
 
 @replacer(ops.CellStep, phase="layout")
 def step_to_sequence(b: Builder, node: Node) -> tuple[Value, ...]:
     """A step that joined no sequence is a sequence of one."""
     ports = ops.Ports(*node.inputs)
-    x = b.broadcast(ports.x, [node.output.shape[0], 1], *(state for state in (ports.h0, ports.c0) if state))
+    x = ports.x
+    for state in filter(None, (ports.h0, ports.c0)):
+        x = b.broadcast(x, [b.dim(state, 0), 1])
     layer = ops.RNNSequence(node.op.cell, node.op.gate_order, batch_dim=0, sequence_dim=1)
     return b.add_all(layer, *ports._replace(x=b.unsqueeze(x, 1), mask=ports.mask and b.unsqueeze(ports.mask, 1)))[1:]
 
 
 @replacer(ops.RNNSequence, phase="layout")
 def normalise_layer(b: Builder, node: Node) -> tuple[Value, ...] | None:
-    """Batch major, in the runtime's gate order, and with one bias where the equations allow."""
-    layer, ports = node.op, ops.Ports(*node.inputs)
-    for normalise in (_one_bias, _runtime_gate_order, _batch_major):
+    """Batch major, in the runtime's gate order, and without the features that its weights can stand for."""
+    given = layer, ports = node.op, ops.Ports(*node.inputs)
+    for normalise in (
+        _batch_major,
+        _drop_idle_inputs,
+        _drop_idle_clips,
+        _sum_biases,
+        _uncouple_gates,
+        _fold_hard_sigmoid,
+        _runtime_gate_order,
+    ):
         layer, ports = normalise(b, layer, ports)
-    if (layer, ports) == (node.op, ops.Ports(*node.inputs)):
+    if (layer, ports) == given:
         return None
     y, *states = b.add_all(layer, *ports)
     return (b.move_axis(y, 0, node.op.batch_dim), *states)
 
 
-Layer = tuple[ops.RNNSequence, ops.Ports[Value]]
+def _batch_major(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> Layer:
+    x = b.move_axis(ports.x, layer.batch_dim, 0)
+    mask = ports.mask and b.move_axis(ports.mask, layer.batch_dim, 0)
+    return layer.replace(batch_dim=0, sequence_dim=1), ports._replace(x=x, mask=mask)
 
 
-def _one_bias(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> Layer:
+def _drop_idle_inputs(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> Layer:
+    """Zeros that are the default anyway, a mask of ones, and lengths that are sure to be full."""
+    idle: dict[str, None] = {}
+    for name, default in (("h0", 0), ("c0", 0), ("peepholes", 0), ("projection_bias", 0), ("mask", 1)):
+        value = getattr(ports, name)
+        if value and (constant := _elements_of(value).constant) and constant.is_all(default):
+            idle[name] = None
+    lengths = ports.lengths and _elements_of(ports.lengths).type.content
+    if lengths and all(dims.at_most(ports.x.shape[1], length) for length in lengths):
+        idle["lengths"] = None
+    return layer, ports._replace(**idle)  # type: ignore[arg-type]
+
+
+def _elements_of(value: Value) -> Value:
+    """A tensor that holds every element of `value`."""
+    while (op := value.made_by(ops.Movement)) and op.data_inputs == 1:
+        value = value.node.inputs[0]
+    return value
+
+
+def _drop_idle_clips(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> Layer:
+    cell = layer.cell
+    if all(activation in (ops.SIGMOID, ops.TANH) for activation in cell.activations) and cell.clip >= _SATURATED:
+        cell = cell.replace(clip=0.0)
+    return layer.replace(cell=cell), ports
+
+
+def _sum_biases(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> Layer:
     if layer.cell.linear_before_reset:
         return layer, ports
     return layer, ports._replace(bias=cells.total_bias(ports), recurrent_bias=None)
+
+
+def _uncouple_gates(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> Layer:
+    """1 - sigmoid(a) is sigmoid(-a). The fourth gate is more work, so it is only for a cell that it makes plain."""
+    cell = layer.cell
+    plain = ops.Cell("lstm", cell.hidden_size, ops.DEFAULT_ACTIVATIONS["lstm"])
+    if cell != plain.replace(input_forget=True) or ports.peepholes or ports.norm_scale:
+        return layer, ports
+    own, coupled = "if" if "i" in layer.gate_order else "fi"
+    stacked = {}
+    for name, rows in _rows_by_gate(b, layer, ports).items():
+        rows[coupled] = -rows[own]
+        stacked[name] = b.concat([rows[gate] for gate in "fico"], 0)
+    return layer.replace(cell=plain, gate_order="fico"), ports._replace(**stacked)
+
+
+def _fold_hard_sigmoid(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> Layer:
+    """The gates' weights take over its slope and offset, which leaves a clamp."""
+    cell = layer.cell
+    gates, *others = cell.activations
+    if gates.name != "hard_sigmoid" or cell.kind == "rnn" or cell.clip or ports.norm_scale or ports.w.dtype != F32:
+        return layer, ports
+    is_gate = np.repeat([gate not in "ch" for gate in layer.gate_order], cell.hidden_size)
+    slope, offset = np.where(is_gate, gates.alpha, 1).astype(F32), b.const(is_gate * gates.beta, F32)
+    folded = ports._replace(
+        w=ports.w * slope[:, None],
+        r=ports.r * slope[:, None],
+        bias=ports.bias * slope + offset if ports.bias else offset,
+        recurrent_bias=ports.recurrent_bias and ports.recurrent_bias * slope,
+        peepholes=ports.peepholes and ports.peepholes * gates.alpha,
+    )
+    return layer.replace(cell=cell.replace(activations=(ops.Activation("clamp", 0.0, 1.0), *others))), folded
 
 
 def _runtime_gate_order(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> Layer:
     order = "".join(gate for gate in ops.GATE_ORDERS[layer.cell.kind] if gate in layer.gate_order)
     if order == layer.gate_order:
         return layer, ports
-
-    def reordered(stacked: Value) -> Value:
-        rows = cells.gate_rows(b, layer, stacked)
-        return b.concat([rows[gate] for gate in order], 0)
-
-    given = {name: getattr(ports, name) for name in ("w", "r", "bias", "recurrent_bias", "norm_scale")}
-    return layer.replace(gate_order=order), ports._replace(**{name: reordered(x) for name, x in given.items() if x})
+    by_gate = _rows_by_gate(b, layer, ports)
+    stacked = {name: b.concat([rows[gate] for gate in order], 0) for name, rows in by_gate.items()}
+    return layer.replace(gate_order=order), ports._replace(**stacked)
 
 
-def _batch_major(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> Layer:
-    x, mask = (value and b.move_axis(value, layer.batch_dim, 0) for value in (ports.x, ports.mask))
-    return layer.replace(batch_dim=0, sequence_dim=1), ports._replace(x=x, mask=mask)
+def _rows_by_gate(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> dict[str, dict[str, Value]]:
+    return {name: cells.gate_rows(b, layer, x) for name in _STACKED_BY_GATE if (x := getattr(ports, name))}

@@ -1,0 +1,64 @@
+"""Tells how each recurrent layer of a converted model runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from . import ops
+from .graph import Graph, Origin
+from .ops.kernels import Kernel
+
+_NO_CELL = "its body is no LSTM, GRU or RNN cell"
+
+
+class RecurrentLayer(NamedTuple):
+    """One direction of a layer, or a loop that holds no known cell: its kind is "loop", with no size or direction."""
+
+    name: str  # of the source's node
+    kind: str  # "LSTM", "GRU", "RNN" or "loop"
+    size: int | None
+    direction: str  # "forward", "reverse" or "bidirectional"
+    reason: str = ""  # why it does not run on a native kernel
+
+    @property
+    def native(self) -> bool:
+        return not self.reason
+
+    def __str__(self) -> str:
+        what = f"{self.kind} of {self.size}, {self.direction}, " if self.size else ""
+        return f'"{self.name}": {what}' + ("native" if self.native else f"loop: {self.reason}")
+
+
+class LayerOrigin(Origin):
+    """The origin of the nodes that one layer was lowered to. It outlives them through later rewrites."""
+
+    __slots__ = ("layer",)
+
+    def __init__(self, source: Origin, cell: ops.Cell, direction: str, reason: str = "") -> None:
+        super().__init__(source.name, source.op_type)
+        self.layer = RecurrentLayer(source.name, cell.kind.upper(), cell.hidden_size, direction, reason)
+
+
+def recurrent_layers(graph: Graph) -> list[RecurrentLayer]:
+    """The layers of a finished graph, in the order in which they run."""
+    layers: dict[Origin, RecurrentLayer] = {}
+    for node in graph.all_nodes():
+        origin = node.origin
+        if isinstance(origin, LayerOrigin):
+            if isinstance(node.op, Kernel if origin.layer.native else ops.MatMul):
+                layers[origin] = origin.layer
+        elif isinstance(node.op, ops.Loop):
+            reason = origin.notes.get("recognise_sequence", _NO_CELL)
+            layers[origin] = RecurrentLayer(origin.name, "loop", None, "", reason)
+    return list(layers.values())
+
+
+def describe(layers: Sequence[RecurrentLayer], most: int = 20) -> list[str]:
+    """A heading and a line a layer. Past `most` layers, those on native kernels are the first to be left out."""
+    if not layers:
+        return ["No recurrent layers."]
+    native = sum(layer.native for layer in layers)
+    shown = layers if len(layers) <= most else sorted(layers, key=lambda layer: layer.native)[:most]
+    lines = [f"Recurrent layers: {native} of {len(layers)} on native kernels", *(f"  {layer}" for layer in shown)]
+    return lines + [f"  and {len(layers) - most} more"] * (len(layers) > most)

@@ -1,0 +1,102 @@
+"""Runs a batch-major layer on the runtime's own kernel."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mo_rnn.ops.kernels import GRUKernel, LSTMKernel, RNNKernel
+from mo_rnn.plugin import I32, Builder, Value, cells, layers, ops
+
+_KERNELS = {"lstm": LSTMKernel, "gru": GRUKernel, "rnn": RNNKernel}
+_SATURATING = 3e4  # drives a sigmoid to exactly 0 or 1, and fits float16
+_MOST_FOLDING_WORK = 1 << 16  # multiply-adds a row and step: about what a loop's overhead costs
+
+
+def obstacles(layer: ops.RNNSequence, ports: ops.Ports[Value]) -> str:
+    """Why the layer cannot run on a kernel; empty if it can."""
+    cell = layer.cell
+    usual = (ops.SIGMOID, ops.TANH, ops.RELU) if cell.kind == "rnn" else ()
+    pairs = zip(cell.activations, ops.DEFAULT_ACTIVATIONS[cell.kind])
+    unusual = dict.fromkeys(_spoken(given) for given, default in pairs if given not in (default, *usual))
+    weights = (ports.w, ports.r, ports.bias, ports.recurrent_bias, ports.projection, ports.projection_bias)
+    features = {
+        f"{' and '.join(unusual)} in that place": unusual,
+        "peepholes": ports.peepholes,
+        "layer normalisation": ports.norm_scale,
+        "a clip on the gates": cell.clip,
+        "a clip on the cell state": cell.cell_clip,
+        "a clip on the projection": ports.projection and cell.projection_clip,
+        "coupled gates": cell.input_forget,
+        "weights that are not constant": any(x and not x.constant for x in weights),
+    }
+    if found := [name for name, present in features.items() if present]:
+        return f"no kernel takes {', or '.join(found)}"
+    if ports.projection and ports.r.constant:
+        rows, outputs = ports.r.constant.shape
+        if rows * (cell.hidden_size - outputs) > _MOST_FOLDING_WORK:
+            return f"that is faster than folding its projection to {outputs} into a kernel's weights"
+    return ""
+
+
+def _spoken(activation: ops.Activation) -> str:
+    return "hard_sigmoid" if activation == ops.Activation("clamp", 0, 1) else activation.name
+
+
+def run(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> list[Value]:
+    """A `masks.Run`."""
+    y, *finals = (_run_projected if ports.projection else _run_kernel)(b, layer, ports)
+    has_steps = b.add(ops.Less(), 0, b.dim(ports.x, 1))  # with none, the kernel leaves its final states unset
+    if has_steps.scalar == 1:
+        return [y, *finals]
+    initial = cells.initial_states(b, layer, ports, b.dim(ports.x, 0))
+    return [y, *(b.where(has_steps, final, first) for final, first in zip(finals, initial))]
+
+
+def _run_kernel(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> list[Value]:
+    if ports.lengths:
+        ports = _hold_cell_state(b, layer, ports, layers.length_mask(b, ports.lengths, ports.x, 1))
+    batch, steps = b.dim(ports.x, 0), b.dim(ports.x, 1)
+    states = [b.unsqueeze(x, 1) for x in cells.initial_states(b, layer, ports, batch)]
+    weights = [b.unsqueeze(x, 0) for x in (ports.w, ports.r, _kernel_bias(b, layer, ports))]
+    kernel = _KERNELS[layer.cell.kind](layer.cell, layer.direction)
+    outputs = b.add_all(kernel, ports.x, *states, b.full([batch], steps, I32), *weights)
+    return [b.squeeze(x, 1) for x in outputs]
+
+
+def _kernel_bias(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> Value:
+    zeros = b.full(ports.w.shape[:1], 0, ports.w.dtype)
+    if not layer.cell.linear_before_reset:
+        return cells.total_bias(ports) or zeros
+    own, recurrent = (cells.gate_rows(b, layer, x or zeros) for x in (ports.bias, ports.recurrent_bias))
+    return b.concat([own["z"] + recurrent["z"], own["r"] + recurrent["r"], own["h"], recurrent["h"]], 0)
+
+
+def _hold_cell_state(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value], real: Value) -> ops.Ports[Value]:
+    """One more feature, set on the steps that are not `real`, opens the forget gate and shuts the input gate."""
+    real = b.unsqueeze(real, 2)
+    push = np.repeat(
+        [{"f": _SATURATING, "i": -_SATURATING}.get(g, 0) for g in layer.gate_order], layer.cell.hidden_size
+    )
+    padding = b.cast(b.add(ops.LogicalNot(), real), ports.x.dtype)
+    ports = ports._replace(x=b.where(real, ports.x, 0))  # padding may hold anything, even NaN
+    return _with_features(b, ports, padding, b.const(push[:, None], ports.w.dtype))
+
+
+def _run_projected(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> list[Value]:
+    """With h = P m + p, the kernel carries m, through the weights R P. As no m stands for h0, it enters with x."""
+    projection, offset = ports.projection, ports.projection_bias
+    assert projection
+    inner = ports._replace(r=ports.r @ projection, h0=None, projection=None, projection_bias=None)
+    if offset:
+        inner = inner._replace(recurrent_bias=layers.linear(b, offset, ports.r, ports.recurrent_bias))
+    if ports.h0 or offset:
+        h0, steps = cells.initial_states(b, layer, ports, b.dim(ports.x, 0))[0], b.dim(ports.x, 1)
+        is_first = b.add(ops.Equal(), b.arange(steps), steps - 1 if layer.direction == "reverse" else 0)
+        features = b.where(b.unsqueeze(is_first, 1), b.unsqueeze(h0 - offset if offset else h0, 1), 0)
+        inner = _with_features(b, inner, features, ports.r)
+    y, h, c = _run_kernel(b, layer, inner)
+    return [layers.linear(b, y, projection, offset), layers.linear(b, h, projection, offset), c]
+
+
+def _with_features(b: Builder, ports: ops.Ports[Value], features: Value, weights: Value) -> ops.Ports[Value]:
+    return ports._replace(x=b.concat([ports.x, features], 2), w=b.concat([ports.w, weights], 1))
