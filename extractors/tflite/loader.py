@@ -1,0 +1,263 @@
+"""Turns a TFLite file's subgraphs into source graphs.
+
+Two things are spelled out here, so that extractors need not know of them. A quantised tensor holds its real values,
+and a node after its producer rounds them to its grid. A resource variable becomes a chain of ordinary tensors, read
+from the runtime's state once and written back once. The nodes that this adds have op types in lower case.
+"""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mo_rnn.plugin import (
+    MappedFile,
+    ModelError,
+    OptionError,
+    SourceGraph,
+    SourceInput,
+    SourceModel,
+    SourceNode,
+    Tensor,
+    UnsupportedError,
+    control,
+)
+from mo_rnn.source import MOST_NODES
+
+from . import IDENTIFIER, schema
+from .flatbuffer import Table, item
+from .tensors import Storage, TensorInfo
+
+_RECURRENT = re.compile(r"(\w+_SEQUENCE_)?(LSTM|RNN)")
+_NEEDS_DTYPE = frozenset({"ARG_MAX", "ARG_MIN", "CAST", "SHAPE"})
+_ONLY_MOVES = frozenset(
+    """
+    BATCH_TO_SPACE_ND BROADCAST_TO CONCATENATION DYNAMIC_UPDATE_SLICE EXPAND_DIMS GATHER GATHER_ND IF MIRROR_PAD PACK PAD
+    READ_VARIABLE RESHAPE REVERSE_V2 SLICE SPACE_TO_BATCH_ND SPLIT SPLIT_V SQUEEZE STRIDED_SLICE TILE TRANSPOSE UNPACK WHILE
+    """.split()
+)
+# A Flex op's options hold a TensorFlow NodeDef. This is how it spells an attribute that is a type or a flag.
+_FLEX_ATTRIBUTE = re.compile(rb"(element_dtype|resize_if_index_out_of_bounds)\x12\x02[\x28\x30](.)", re.DOTALL)
+
+
+def load_model(path: Path, signature_key: str | None) -> SourceModel:
+    file = _File(MappedFile(path))
+    signatures = {table.text(schema.Signature.KEY): table for table in file.model.tables(schema.Model.SIGNATURES)}
+    if signature_key and signature_key not in signatures:
+        raise OptionError(f"the model has no signature {signature_key!r}, but has {list(signatures)}")
+    signature = signatures.get(signature_key or "serving_default") or next(iter(signatures.values()), None)
+    reader = _Reader(file, signature.number(schema.Signature.SUBGRAPH, "I") if signature else 0)
+    graph = reader.model_graph()
+    return SourceModel("tflite", graph, reader.aliases(signature) if signature else {})
+
+
+class _File:
+    """What all subgraphs share."""
+
+    def __init__(self, file: MappedFile) -> None:
+        if file.data[4:8] != IDENTIFIER:
+            raise ModelError("it is not a TFLite model: the file is damaged, or of another format")
+        self.model = Table(file.data, 0)
+        self.op_types = [schema.op_type(code) for code in self.model.tables(schema.Model.OPERATOR_CODES)]
+        self.subgraphs = self.model.tables(schema.Model.SUBGRAPHS)
+        self.storage = Storage(file, self.model)
+        self.variables: dict[str, str] = {}  # for each resource variable, the tensor that holds its current value
+        self.operators_read = 0
+        self._names: Counter[str] = Counter()
+
+    def unique(self, name: str) -> str:
+        """TFLite's names may repeat or be empty."""
+        free = name = name or "tensor"
+        while free in self._names:
+            self._names[name] += 1
+            free = f"{name}_{self._names[name]}"
+        self._names[free] = 0
+        return free
+
+
+class _Reader:
+    """Reads one subgraph, operator by operator."""
+
+    def __init__(self, file: _File, index: int, depth: int = 0) -> None:
+        if depth > control.MOST_NESTING:
+            raise ModelError(f"a subgraph calls itself, or subgraphs are nested more than {control.MOST_NESTING} deep")
+        self.file, self.depth = file, depth
+        self.table: Table = item(file.subgraphs, index, "subgraph")
+        self.tensors = [TensorInfo(table) for table in self.table.tables(schema.Subgraph.TENSORS)]
+        self.inputs, self.outputs = (
+            self._infos(self.table, slot) for slot in (schema.Subgraph.INPUTS, schema.Subgraph.OUTPUTS)
+        )
+        ports_first = dict.fromkeys([*self.inputs, *self.outputs, *self.tensors])
+        self.names = {info: file.unique(info.name) for info in ports_first}
+        self.current: dict[TensorInfo, str] = {}  # the source tensor that holds a tensor's real values
+        self.handles: dict[TensorInfo, str] = {}  # the variable that a resource tensor stands for
+        self.nodes: dict[str, SourceNode] = {}  # by first output
+        self.constants: dict[str, Tensor] = {}
+        self.states: dict[str, str] = {}  # for each variable, the tensor that reads it from the runtime's state
+        self.may_assign = depth == 0
+
+    def model_graph(self) -> SourceGraph:
+        """Quantised inputs and outputs stay integers."""
+        for info in self.inputs:
+            if info.obstacle:
+                raise UnsupportedError(f"the input {info.name!r} is a {info.obstacle}")
+            name = self.names[info]
+            self.current[info] = self._add("dequantize", [name], f"{name}/real", grid=info.grid) if info.grid else name
+        self._read_operators()
+        outputs = [self._output(info) for info in self.outputs]
+        effects = [
+            (state, self._add("write_state", [self.file.variables[name]], f"{name}/written", name=name))
+            for name, state in self.states.items()
+        ]
+        inputs = [SourceInput(self.names[info], info.dtype, info.free_shape) for info in self.inputs]
+        return SourceGraph(list(self.nodes.values()), inputs, outputs, self.constants, effects)
+
+    def body_graph(self, handles: Sequence[str | None]) -> SourceGraph:
+        """`handles` has the variable, if any, that each argument stands for. Those are no inputs of the body."""
+        self.handles = {info: handle for info, handle in zip(self.inputs, handles) if handle}
+        self.current = {info: self.names[info] for info in self.inputs if info not in self.handles}
+        inputs = [SourceInput(name) for name in self.current.values()]
+        self._read_operators()
+        outputs = [self._value(info) for info in self.outputs if info not in self.handles]
+        return SourceGraph(list(self.nodes.values()), inputs, outputs, self.constants)
+
+    def aliases(self, signature: Table) -> dict[str, str]:
+        slots = schema.Signature
+        return {
+            port.text(slots.PORT_NAME): self.names[item(self.tensors, port.number(slots.PORT_TENSOR, "I"), "tensor")]
+            for port in signature.tables(slots.OUTPUTS) + signature.tables(slots.INPUTS)
+        }
+
+    def _infos(self, table: Table, slot: int) -> list[Any]:
+        """The tensors that a list of indices names. An operator's -1 is an operand that is left out."""
+        optional = table is not self.table
+        return [None if optional and i == -1 else item(self.tensors, i, "tensor") for i in table.numbers(slot, "i")]
+
+    def _add(self, op_type: str, inputs: Sequence[str | None], output: str, **attributes: Any) -> str:
+        output = self.file.unique(output)
+        self.nodes[output] = SourceNode(output, op_type, inputs, [output], attributes)
+        return output
+
+    def _value(self, info: TensorInfo) -> str:
+        if info not in self.current:
+            name = self.current[info] = self.names[info]
+            if info.obstacle:  # a node with no extractor, so that it is refused only if it is needed
+                self.nodes[name] = SourceNode(name, info.obstacle, [], [name])
+            elif constant := self.file.storage.constant(info):
+                self.constants[name] = constant
+        return self.current[info]
+
+    def _output(self, info: TensorInfo) -> str:
+        real, name = self._value(info), self.names[info]
+        if info.grid and real != name and info not in self.inputs:
+            self.nodes[name] = SourceNode(name, "quantize", [real], [name], {"grid": info.grid})
+        return name
+
+    def _read_operators(self) -> None:
+        operators = self.table.tables(schema.Subgraph.OPERATORS)
+        self.file.operators_read += len(operators) + 1
+        if self.file.operators_read > MOST_NODES:
+            raise ModelError(f"it has more than {MOST_NODES:,} operators, which is the limit")
+        for operator in operators:
+            op_type = item(self.file.op_types, operator.number(schema.Operator.CODE, "I"), "operator code")
+            inputs, outputs = (
+                self._infos(operator, slot) for slot in (schema.Operator.INPUTS, schema.Operator.OUTPUTS)
+            )
+            attributes = schema.options(op_type, operator)
+            if op_type.startswith("Flex"):
+                found = _FLEX_ATTRIBUTE.findall(operator.raw(schema.Operator.CUSTOM_OPTIONS))
+                attributes = {name.decode(): ord(value) for name, value in found}
+            self._read_operator(op_type, inputs, outputs, attributes)
+
+    def _read_operator(self, op_type: str, inputs: list[Any], outputs: list[Any], attributes: dict[str, Any]) -> None:
+        match op_type, inputs, outputs:
+            case "VAR_HANDLE", [], [TensorInfo() as handle]:
+                parts = attributes.get("container"), attributes.get("shared_name")
+                self.handles[handle] = "/".join(filter(None, parts)) or "variable"
+            case "CALL_ONCE", [], [] if "body" in attributes and not self.depth:
+                self._initialise(attributes["body"])
+            case "ASSIGN_VARIABLE", [handle, TensorInfo() as value], [] if handle in self.handles:
+                if not self.may_assign:
+                    raise UnsupportedError(
+                        f"the variable {self.handles[handle]!r} is assigned inside a loop or a branch"
+                    )
+                self.file.variables[self.handles[handle]] = self._value(value)
+            case "READ_VARIABLE", [handle], _ if handle in self.handles:
+                if self.handles[handle] not in self.file.variables:
+                    raise UnsupportedError(f"the variable {self.handles[handle]!r} is read before anything sets it")
+                self._add_operator(op_type, [self.file.variables[self.handles[handle]]], inputs, outputs, {})
+            case _, _, [TensorInfo(), *_] if None not in outputs:
+                self._read_computation(op_type, inputs, outputs, attributes)
+            case _:
+                raise UnsupportedError(f"the op {op_type}, which has no outputs, is not supported here")
+
+    def _initialise(self, index: int) -> None:
+        """What a CALL_ONCE assigns is each variable's value at the first call."""
+        once = _Reader(self.file, index, self.depth + 1)
+        once.may_assign, once.nodes, once.constants = True, self.nodes, self.constants
+        once._read_operators()
+        for name, initial in self.file.variables.items():
+            if name not in self.states:
+                self.file.variables[name] = self.states[name] = self._add("read_state", [initial], name, name=name)
+
+    def _read_computation(
+        self, op_type: str, inputs: list[Any], outputs: list[Any], attributes: dict[str, Any]
+    ) -> None:
+        handles = [self.handles.get(info) for info in inputs]
+        for name, index in attributes.items():
+            if isinstance(index, schema.SubgraphIndex):
+                arguments = handles[1:] if op_type == "IF" else handles
+                attributes[name] = _Reader(self.file, index, self.depth + 1).body_graph(arguments)
+        if op_type == "WHILE":
+            self.handles.update((info, handle) for info, handle in zip(outputs, handles) if handle)
+        if op_type in _NEEDS_DTYPE:
+            attributes["dtype"] = outputs[0].dtype
+        if op_type == "CAST" and any(info and info.grid for info in inputs + outputs):
+            op_type = "CAST of a quantised tensor"
+        operands = [info and self._operand(op_type, info) for info in inputs if info not in self.handles]
+        if op_type == "CONCATENATION" and (around := self._slices_around(operands)):
+            op_type, operands = "splice", around
+        self._add_operator(op_type, operands, inputs, [x for x in outputs if x not in self.handles], attributes)
+
+    def _operand(self, op_type: str, info: TensorInfo) -> str:
+        """A recurrent op writes its last state back into a variable tensor, unless the model fills that at each call."""
+        if not info.is_variable or info in self.inputs:
+            return self._value(info)
+        producer = self.nodes.get(self.current.get(info, ""))
+        if producer and not (producer.op_type == "DEQUANTIZE" and producer.inputs[0] in self.constants):
+            return self._value(info)
+        if not _RECURRENT.fullmatch(op_type):
+            return self._add(f"{op_type} on a variable tensor", [], info.name)
+        name = self.names[info]
+        return self._add("state_tensor", [producer and name], f"{name}/state", name=name, grid=info.grid)
+
+    def _slices_around(self, parts: list[Any]) -> list[Any] | None:
+        """For a CONCATENATION of two SLICEs of one tensor with something between them, the operands of all three."""
+        if len(parts) != 3:
+            return None
+        before, after = self.nodes.get(parts[0]), self.nodes.get(parts[2])
+        if not (
+            before and after and before.op_type == after.op_type == "SLICE" and before.inputs[:1] == after.inputs[:1]
+        ):
+            return None
+        return [parts[1], *before.inputs, *after.inputs[1:]]
+
+    def _add_operator(
+        self, op_type: str, operands: list[Any], inputs: list[Any], outputs: list[Any], attributes: dict[str, Any]
+    ) -> None:
+        grids = {info.grid for info in itertools.chain(inputs, outputs) if info and info.grid}
+        on_grid = op_type in _ONLY_MOVES and (len(grids) == 1 or op_type in ("WHILE", "IF"))
+        results = []
+        for info in outputs:
+            name = self.names[info]
+            results.append(self.file.unique(f"{name}/real") if info.grid else name)
+            rounded = info.grid and not on_grid
+            self.current[info] = (
+                self._add("snap", results[-1:], f"{name}/rounded", grid=info.grid) if rounded else results[-1]
+            )
+        for info, result in zip(outputs[:1], results):
+            self.nodes[result] = SourceNode(self.names[info], op_type, operands, results, attributes)

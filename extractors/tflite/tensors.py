@@ -1,0 +1,116 @@
+"""A file's tensors: their types, their quantisation, and their data, which stays in the file."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mo_rnn.plugin import F32, MappedFile, ModelError, Stored, Tensor, ops, side_file
+from mo_rnn.tensor import Derived
+from mo_rnn.tensor_type import DType
+
+from . import schema
+from .flatbuffer import Table, item
+
+
+class Grid(NamedTuple):
+    """The real numbers that a quantised tensor can hold: `(integer - zero_point) * scale`, by slice along `axis`."""
+
+    dtype: DType
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    axis: int
+
+    def operands(self, rank: int) -> tuple[Stored, Stored]:
+        """The scale and the zero point, shaped to broadcast against the tensor."""
+        shape = [-1 if axis == min(self.axis, rank - 1) else 1 for axis in range(rank)] if len(self.scales) > 1 else []
+        return Stored(np.array(self.scales, F32).reshape(shape)), Stored(
+            np.array(self.zero_points).astype(self.dtype).reshape(shape)
+        )
+
+
+class TensorInfo:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.name = table.text(schema.Tensor.NAME)
+        self.type = schema.name_in(schema.TYPES, table.number(schema.Tensor.TYPE, "b"), "type")
+        self.dtype = schema.DTYPES.get(self.type)
+        self.is_variable = table.number(schema.Tensor.IS_VARIABLE, "?")
+        self.obstacle = "" if self.dtype else f"{self.type} tensor"  # why its data cannot be read, if so
+        if table.has(schema.Tensor.SPARSITY):
+            self.obstacle = "sparse tensor"
+        quantization = table.table(schema.Tensor.QUANTIZATION)
+        self.grid = quantization and self._grid(quantization)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.table.numbers(schema.Tensor.SHAPE, "i")
+
+    @property
+    def free_shape(self) -> list[int | None]:
+        signature = self.table.numbers(schema.Tensor.SHAPE_SIGNATURE, "i") or self.shape
+        return [None if size < 0 else size for size in signature]
+
+    def _grid(self, table: Table) -> Grid | None:
+        if table.has(schema.Quantization.DETAILS):
+            self.obstacle = "tensor with blockwise or custom quantisation"
+        scales = table.numbers(schema.Quantization.SCALE, "f")
+        if not any(scales) or self.dtype is None or self.dtype.kind not in "iu":
+            return None
+        zero_points = table.numbers(schema.Quantization.ZERO_POINT, "q") or (0,)
+        axis = table.number(schema.Quantization.AXIS, "i") if len(scales) > 1 else 0
+        channels = self.shape[axis : axis + 1] or self.shape[-1:]
+        if len(zero_points) not in (1, len(scales)) or (len(scales) > 1 and (axis < 0 or channels != (len(scales),))):
+            raise ModelError(f"the scales of the tensor {self.name!r} do not fit its shape, {list(self.shape)}")
+        return Grid(self.dtype, scales, zero_points * (len(scales) // len(zero_points)), axis)
+
+
+class Storage:
+    """Data lies inside the flatbuffer, behind it in the same file, or in files beside it."""
+
+    def __init__(self, file: MappedFile, model: Table) -> None:
+        self.file = file
+        self.buffers = model.tables(schema.Model.BUFFERS)
+        self.groups = model.tables(schema.Model.EXTERNAL_GROUPS)
+        self.external = {
+            x.number(schema.ExternalBuffer.ID, "I"): x for x in model.tables(schema.Model.EXTERNAL_BUFFERS)
+        }
+        self.side_files: dict[Path, MappedFile] = {}
+
+    def constant(self, info: TensorInfo) -> Tensor | None:
+        """Its real values, if the model holds any."""
+        file, offset, size = self._locate(info)
+        if info.obstacle or info.dtype is None or (not size and math.prod(info.shape)):
+            return None
+        if size < math.prod(info.shape) * info.dtype.itemsize:
+            raise ModelError(f"the {info.type} tensor {info.name!r} of shape {list(info.shape)} holds {size} bytes")
+        stored = file.tensor(offset, info.dtype, info.shape)
+        if info.grid is None:
+            return stored
+        return Derived(ops.Dequantize(), (stored, *info.grid.operands(len(stored.shape))), F32, stored.shape)
+
+    def _locate(self, info: TensorInfo) -> tuple[MappedFile, int, int]:
+        if identifier := info.table.number(schema.Tensor.EXTERNAL_BUFFER, "I"):
+            return self._locate_outside(identifier)
+        index = info.table.number(schema.Tensor.BUFFER, "I")
+        if not index:
+            return self.file, 0, 0
+        buffer = item(self.buffers, index, "buffer")
+        offset = buffer.number(schema.Buffer.OFFSET, "Q")
+        if offset > 1:
+            return self.file, offset, buffer.number(schema.Buffer.SIZE, "Q")
+        return self.file, *buffer.span(schema.Buffer.DATA)
+
+    def _locate_outside(self, identifier: int) -> tuple[MappedFile, int, int]:
+        slots = schema.ExternalBuffer
+        buffer = self.external.get(identifier)
+        if buffer is None or buffer.text(slots.PACKING) not in ("", "unpacked"):
+            raise ModelError(f"the external buffer {identifier} is missing, or is packed for one device")
+        group = item(self.groups, buffer.number(slots.GROUP, "I"), "external file")
+        path = side_file(self.file.path, group.text(slots.GROUP_NAME))
+        if path not in self.side_files:
+            self.side_files[path] = MappedFile(path)
+        return self.side_files[path], buffer.number(slots.OFFSET, "Q"), buffer.number(slots.LENGTH, "Q")
