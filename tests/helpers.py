@@ -5,28 +5,10 @@ from collections import Counter
 import numpy as np
 import openvino as ov
 
-from mo_rnn import dims, pipeline
-from mo_rnn.builder import Builder
-from mo_rnn.evaluation import Evaluator
-from mo_rnn.graph import Graph, Value
+from mo_rnn import pipeline
 from mo_rnn.options import Options
 from mo_rnn.registry import Registry
-from mo_rnn.tensor_type import TensorType
-
-
-def build(function, **inputs):
-    """The graph of `function(b, **inputs)`. An input is a shape, or (dtype, shape); a string is a free dimension."""
-    graph, free = Graph(), {}
-    for name, spec in inputs.items():
-        dtype, shape = spec if spec and isinstance(spec[-1], tuple | list) else (np.float32, spec)
-        shape = tuple(free.setdefault(d, dims.unknown(d, of_input=True)) if isinstance(d, str) else d for d in shape)
-        graph.add_input(TensorType(np.dtype(dtype), shape).with_unknown_content(), name)
-    with Builder(graph) as b:
-        results = function(b, *graph.inputs)
-        for index, value in enumerate([results] if isinstance(results, Value) else results):
-            graph.add_output(b.local(value), f"out{index}")
-    graph.prune()
-    return graph
+from mo_rnn.testing import build, evaluate, op_counts  # noqa: F401
 
 
 def rewrite(graph, *phases, **options):
@@ -34,14 +16,6 @@ def rewrite(graph, *phases, **options):
     graph = pipeline.rewrite(graph, Options(**options), Registry(), *([phases] if phases else []))
     graph.verify()
     return graph
-
-
-def evaluate(graph, *inputs):
-    return Evaluator(graph)(*inputs)
-
-
-def op_counts(graph):
-    return Counter(type(node.op).__name__ for node in graph.all_nodes())
 
 
 def compile_ir(xml, precision="f32"):
