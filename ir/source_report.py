@@ -1,0 +1,57 @@
+"""What `inspect` tells of a source model: enough to choose where to cut it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from mo_rnn import pipeline
+from mo_rnn.errors import ConversionError
+from mo_rnn.options import Options
+from mo_rnn.registry import Registry
+from mo_rnn.source import SourceInput, SourceNode
+
+from .report import Report
+
+
+def summarise_source(path: Path, framework: str | None = None, extensions: Sequence[Path] = ()) -> Report:
+    """`nodes` are those of the outermost graph that the outputs need: it can be cut at any of their tensors."""
+    try:
+        extraction = pipeline.load(path, Options(framework=framework), Registry(extensions))
+        graph = extraction.model.graph
+        nodes = graph.schedule().nodes
+        unsupported = {id(node): extraction.unsupported([node]) for node in nodes}
+        counts = extraction.unsupported(nodes)
+    except ConversionError as error:
+        error.file = error.file or str(path)
+        raise
+
+    def tensors(names: Iterable[str | None]) -> list[str]:
+        return [name for name in names if name and name not in graph.constants]
+
+    def outline(node: SourceNode) -> Report:
+        return {
+            "name": node.name,
+            "type": node.op_type,
+            "inputs": tensors(node.inputs),
+            "outputs": tensors(node.outputs),
+            "unsupported": list(unsupported[id(node)]),  # its own op, or those in its bodies
+        }
+
+    return {
+        "format": extraction.model.format,
+        "inputs": [_input(x) for x in graph.inputs],
+        "outputs": list(graph.outputs),
+        "ops": dict(Counter(node.op_type for node in nodes).most_common()),
+        "unsupported_ops": {op_type: len(found) for op_type, found in counts.items()},
+        "nodes": [outline(node) for node in nodes],
+    }
+
+
+def _input(declared: SourceInput) -> Report:
+    return {
+        "name": declared.name,
+        "type": None if declared.dtype is None else declared.dtype.name,
+        "shape": None if declared.shape is None else [size and int(size) for size in declared.shape],
+    }
