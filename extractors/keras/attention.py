@@ -1,0 +1,113 @@
+"""Dot-product, additive and multi-head attention."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from mo_rnn.plugin import BOOL, Builder, SourceNode, UnsupportedError, Value, dims, extractor, ops
+
+from . import Masked
+from .activation import masked_softmax
+from .config import flattened
+from .core import unpack
+from .merging import chain
+
+
+def _allowed(b: Builder, scores: Value, is_causal: bool, *masks: Value | None) -> Value | None:
+    """Which keys each query may see. The masks broadcast against [batch, queries, keys]."""
+    terms = [b.cast(mask, BOOL) for mask in masks if mask]
+    if is_causal:
+        queries, keys = b.arange(b.dim(scores, -2)), b.arange(b.dim(scores, -1))
+        terms.append(b.add(ops.LessEqual(), keys, b.unsqueeze(queries, 1)))
+    return chain(b, ops.LogicalAnd(), terms)
+
+
+@extractor("keras", "Attention", "AdditiveAttention")
+def attention(
+    b: Builder,
+    query: Value,
+    value: Value,
+    key: Value | None = None,
+    *,
+    node: SourceNode,
+    masks: list[Value | None],
+    use_scale: bool,
+    score_mode: str = "dot",
+    causal: bool = False,
+    use_causal_mask: bool = False,
+    return_attention_scores: bool = False,
+    weights: Sequence[Value] = (),
+) -> list[Masked]:
+    scale, concat_weight = unpack(weights, use_scale, score_mode == "concat")
+    key, (query_mask, value_mask) = key or value, masks[:2]
+    if node.op_type == "Attention" and score_mode == "dot":
+        scores = query @ b.move_axis(key, -1, -2)
+        scores = scores * scale if scale else scores
+    else:
+        sums = b.unsqueeze(query, -2) + b.unsqueeze(key, -3)
+        if concat_weight:
+            terms = b.add(ops.Tanh(), sums * scale if scale else sums) * concat_weight
+        else:
+            terms = b.add(ops.Tanh(), sums) * scale if scale else b.add(ops.Tanh(), sums)
+        scores = b.reduce(ops.ReduceSum, terms, -1)
+    allowed = _allowed(b, scores, causal or use_causal_mask, value_mask and b.unsqueeze(value_mask, -2))
+    shares = masked_softmax(b, scores, allowed, -1, zeroed=node.version >= 31600)
+    y = b.where(b.unsqueeze(query_mask, -1), shares @ value, 0) if query_mask else shares @ value
+    return [Masked(y, query_mask), Masked(shares)][: 1 + return_attention_scores]
+
+
+@extractor("keras", "MultiHeadAttention")
+def multi_head_attention(
+    b: Builder,
+    query: Value,
+    value: Value,
+    key: Value | None = None,
+    *,
+    node: SourceNode,
+    masks: list[Value | None],
+    weights: list[Value],
+    key_dim: int,
+    use_bias: bool,
+    attention_axes: Any,
+    dropout: float = 0,
+    query_mask: Value | None = None,
+    value_mask: Value | None = None,
+    key_mask: Value | None = None,
+    attention_mask: Value | None = None,
+    use_causal_mask: bool = False,
+    return_attention_scores: bool = False,
+    use_gate: bool = False,
+    sliding_window: int | None = None,
+    # The kernels' shapes tell these.
+    num_heads: int = 0,
+    value_dim: int | None = None,
+    output_shape: Any = None,
+) -> list[Masked]:
+    if query.rank != 3 or flattened(attention_axes) not in ([None], [1], [-2]) or use_gate or sliding_window:
+        raise UnsupportedError("only plain attention over the time axis of [batch, time, features] is supported")
+    projections = unpack(weights, *[True, use_bias] * 4)
+    kernels, biases = projections[::2], projections[1::2]
+    queries, keys, values = (
+        b.move_axis(_project(b, x, kernel, bias, 1), 1, 2)
+        for x, kernel, bias in zip((query, key or value, value), kernels, biases)
+    )
+    scores = queries / math.sqrt(key_dim) @ b.move_axis(keys, -1, -2)
+
+    query_mask = masks[0] or query_mask
+    of_keys = [b.unsqueeze(mask, -2) for mask in (value_mask or masks[1], key_mask or (key and masks[2])) if mask]
+    given = [query_mask and b.unsqueeze(query_mask, -1), *of_keys, attention_mask]
+    allowed = _allowed(b, scores, use_causal_mask, *(b.unsqueeze(m, 1) if m and m.rank == 3 else m for m in given))
+    zeroed = node.version >= 31000 and bool(dropout or return_attention_scores)  # else Keras takes a fused path
+    shares = masked_softmax(b, scores, allowed, -1, zeroed)
+    y = _project(b, b.move_axis(shares @ values, 1, 2), kernels[3], biases[3], 2)
+    return [Masked(y, query_mask), Masked(shares)][: 1 + return_attention_scores]
+
+
+def _project(b: Builder, x: Value, kernel: Value, bias: Value | None, summed: int) -> Value:
+    """Sums over the last axes of `x` and as many first ones of `kernel`."""
+    size = dims.product(kernel.shape[:summed])
+    product = b.reshape(x, [*x.shape[:2], size]) @ b.reshape(kernel, [size, -1])
+    y = b.reshape(product, x.shape[:2] + kernel.shape[summed:], x)
+    return y + bias if bias else y

@@ -1,0 +1,183 @@
+"""A model's JSON as a tree of layers, the same for every release of Keras."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mo_rnn.plugin import ModelError, Stored, Tensor, UnsupportedError
+from mo_rnn.precision import working_dtype
+
+MOST_NESTING = 32
+MODELS = ("Sequential", "Functional", "Model")
+KERAS_3 = 30000
+
+# Keys that cannot change a result at inference. Any other key must be known to the layer's extractor.
+_NOT_FOR_INFERENCE = re.compile(
+    r"\w+_(initializer|regularizer|constraint)|name|trainable|dtype|autocast|seed|dropout|recurrent_dropout|unroll"
+    r"|unit_forget_bias|implementation|use_cudnn|enable_caching_device|momentum|renorm(_clipping|_momentum)?"
+    r"|synchronized|lora_rank|lora_alpha|flash_attention|batch_input_shape|input_length|(query|key|value)_shape"
+)
+_STILL_NEEDED = {
+    "ops.Cast": ["dtype"], "ops.ZerosLike": ["dtype"], "ops.OnesLike": ["dtype"],
+    "MultiHeadAttention": ["dropout"],
+}  # fmt: skip
+_WRAPPED = ("layer", "backward_layer", "cell", "cells")
+
+
+class Reference(NamedTuple):
+    """An output of one call of a layer."""
+
+    layer: str
+    call: int
+    output: int
+
+
+class Call(NamedTuple):
+    args: list[Any]
+    keywords: dict[str, Any]
+
+
+class Layer:
+    """A layer, an operation or a model. `parts` holds the layers that it wraps, by their key in its config."""
+
+    def __init__(self, entry: Mapping[str, Any], version: int, depth: int = 0) -> None:
+        if depth > MOST_NESTING:
+            raise ModelError(f"its layers are nested more than {MOST_NESTING} deep")
+        config = entry["config"]
+        self.config: dict[str, Any] = {"layers": config} if isinstance(config, list) else config
+        self.class_name: str = entry["class_name"].rpartition(">")[2]
+        self.name: str = entry.get("name") or self.config.get("name") or self.class_name.lower()
+        self.entry, self.version = entry, version
+        self.is_model = self.class_name in MODELS or "input_layers" in self.config
+        self.weights: list[Tensor] = []
+        wrapped = {key: self.config[key] for key in (("layers",) if self.is_model else _WRAPPED) if key in self.config}
+        self.parts = {
+            key: [Layer(part, version, depth + 1) for part in (value if isinstance(value, list) else [value])]
+            for key, value in wrapped.items()
+            if self.is_model or (value and not self.is_custom and isinstance(value, dict | list))
+        }
+        if self.class_name == "Bidirectional" and "backward_layer" not in self.parts:
+            self.parts["backward_layer"] = [Layer(_turned_round(self.config["layer"]), version, depth + 1)]
+
+    @property
+    def is_custom(self) -> bool:
+        """Whether the file says that the class is not Keras's own. An .h5 seldom does."""
+        module = self.entry.get("module", "keras") or ""
+        return ">" in self.entry["class_name"] or module.partition(".")[0] not in ("keras", "tf_keras", "tensorflow")
+
+    @property
+    def is_operation(self) -> bool:
+        if "module" in self.entry:
+            return (self.entry["module"] or "").startswith(("keras.src.ops", "keras.ops"))
+        return self.version >= KERAS_3 and "trainable" not in self.config and self.class_name != "InputLayer"
+
+    @property
+    def op_type(self) -> str:
+        if self.is_model:
+            return "Model"
+        if self.class_name in ("TFOpLambda", "SlicingOpLambda"):
+            return f"tf.{self.config['function']}"
+        return f"ops.{self.class_name}" if self.is_operation else self.class_name
+
+    def children(self) -> Iterator[Layer]:
+        for layers in self.parts.values():
+            yield from layers
+
+    def settings(self) -> dict[str, Any]:
+        """The config, without the wrapped layers and what only training needs."""
+        if self.is_model or self.op_type.startswith("tf."):
+            return {}
+        if self.config.get("quantization_config") or "_from_" in str(self.config.get("dtype")):
+            raise UnsupportedError(f"the layer {self.name!r} is quantized, which is not supported")
+        kept = {
+            key: decoded(value)
+            for key, value in self.config.items()
+            if not (_NOT_FOR_INFERENCE.fullmatch(key) or key in self.parts or key == "quantization_config")
+        }
+        return kept | {key: self.config[key] for key in _STILL_NEEDED.get(self.op_type, ()) if key in self.config}
+
+    def calls(self) -> list[Call]:
+        return [_call(node) for node in self.entry.get("inbound_nodes", ())]
+
+
+def version_number(version: str) -> int:
+    """2.15.0 is 21500. TensorFlow's own copy called itself 2.2.4-tf and 2.3.0-tf, but acted like 2.4."""
+    match = re.match(r"(\d+)\.(\d+)\.(\d+)", version)
+    if not match or int(match[1]) not in (2, 3):
+        raise UnsupportedError(f"it was saved by Keras {version or '1'}; only Keras 2 and 3 are supported")
+    number = int(match[1]) * 10000 + int(match[2]) * 100 + int(match[3])
+    return 20400 if version.endswith("-tf") and number >= 20204 else number
+
+
+def _turned_round(entry: Mapping[str, Any]) -> dict[str, Any]:
+    config = entry["config"]
+    changes = {"go_backwards": not config.get("go_backwards"), "name": f"backward_{config.get('name')}"}
+    return {**entry, "config": config | changes}
+
+
+def _call(node: Any) -> Call:
+    if isinstance(node, dict) and "args" in node:
+        return Call(decoded(node["args"]), decoded(node["kwargs"]))
+    # Keras 2 lists the tensors of the first argument, and repeats the other arguments with each.
+    items = list(_old_tensors(node))
+    first = [decoded(item[2]) if item[0] == "_CONSTANT_VALUE" else Reference(*item[:3]) for item in items]
+    keywords = with_references(decoded(items[0][3])) if len(items[0]) > 3 and items[0][3] else {}
+    return Call([first[0] if _is_old_tensor(node) else first], keywords)
+
+
+def _is_old_tensor(item: Any) -> bool:
+    return isinstance(item, list) and len(item) in (3, 4) and isinstance(item[0], str) and isinstance(item[1], int)
+
+
+def _old_tensors(nest: Any) -> Iterator[list[Any]]:
+    if _is_old_tensor(nest):
+        yield nest
+    else:
+        for item in [nest[key] for key in sorted(nest)] if isinstance(nest, dict) else list(iter(nest or ())):
+            yield from () if isinstance(item, str) else _old_tensors(item)
+
+
+def with_references(nest: Any) -> Any:
+    """`nest` with a `Reference` for each [layer, call, output]."""
+    if _is_old_tensor(nest):
+        return Reference(*nest[:3])
+    if isinstance(nest, dict):
+        return {key: with_references(item) for key, item in nest.items()}
+    return [with_references(item) for item in nest] if isinstance(nest, list) else nest
+
+
+def decoded(value: Any) -> Any:
+    """The tensors, tuples, slices and arrays that Keras wraps for JSON."""
+    if isinstance(value, list):
+        return [decoded(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kind, config = value.get("class_name"), value.get("config", {})
+    if kind == "__keras_tensor__":
+        return Reference(*config["keras_history"])
+    if kind == "__tuple__":
+        return decoded(value["items"] if "items" in value else config["value"])
+    if kind in ("__tensor__", "__numpy__"):
+        return Stored(np.array(config["value"], working_dtype(config["dtype"])))
+    if kind == "__ellipsis__":
+        return ...
+    if kind == "__slice__":
+        return decoded(config)
+    return {key: decoded(item) for key, item in value.items()}
+
+
+def flattened(nest: Any) -> list[Any]:
+    """The leaves of nested lists and dicts, in Keras's order."""
+    if isinstance(nest, dict):
+        nest = [nest[key] for key in sorted(nest)]
+    return [leaf for item in nest for leaf in flattened(item)] if isinstance(nest, list) else [nest]
+
+
+def mapped(function: Callable[[Any], Any], nest: Any) -> Any:
+    if isinstance(nest, dict):
+        return {key: mapped(function, item) for key, item in nest.items()}
+    return [mapped(function, item) for item in nest] if isinstance(nest, list) else function(nest)

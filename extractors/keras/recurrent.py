@@ -1,0 +1,181 @@
+"""Recurrent layers, and the wrappers Bidirectional and TimeDistributed."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mo_rnn.plugin import (
+    BOOL,
+    F32,
+    Body,
+    Builder,
+    ModelError,
+    Scope,
+    SourceNode,
+    UnsupportedError,
+    Value,
+    extractor,
+    layers,
+    ops,
+)
+
+from . import Masked, cells
+from .calls import call_wrapped, wrapped_node
+from .config import KERAS_3, flattened
+from .core import differs
+from .merging import chain
+from .spatial import of_each_rank
+
+# The releases from which each of these holds.
+_STACKED_STATES_IN_ORDER = 20203
+_MASKED_STEP_REPEATS_OUTPUT = 20205  # before, it gave the state, and so at first the initial one
+_BIDIRECTIONAL_ZEROES_MASKED_STEPS = 20400
+_OWN_STATE_BEATS_INITIAL_STATE = range(20400, KERAS_3)
+_MASK_ENDS_HERE = 31600
+
+
+@extractor("keras", "RNN", "LSTM", "GRU", "SimpleRNN", "CuDNNLSTM", "CuDNNGRU", *of_each_rank("ConvLSTM{}"))
+def recurrent(
+    b: Builder,
+    x: Value,
+    *states: Any,
+    node: SourceNode,
+    scope: Scope,
+    mask: Value | None,
+    return_sequences: bool,
+    go_backwards: bool,
+    stateful: bool,
+    return_state: bool = False,
+    time_major: bool = False,
+    zero_output_for_mask: bool = False,
+    initial_state: Any = None,
+    input_dim: int | None = None,  # the kernel's shape tells it
+    **of_the_cell: Any,
+) -> list[Masked]:
+    given = flattened(initial_state or list(states))
+    mask = None if node.op_type.startswith("CuDNN") else mask and b.cast(mask, BOOL)
+    if mask and mask.rank > 2:
+        mask = b.squeeze(mask, range(2, mask.rank))
+    time_axis = 0 if time_major else 1
+    sweep = cells.Sweep(time_axis, go_backwards, mask)
+    repeats = bool(mask) and not zero_output_for_mask
+    stages = _stages(b, scope, node, of_the_cell)
+    if len(stages) > 1 and (given or return_state) and node.version < _STACKED_STATES_IN_ORDER:
+        raise UnsupportedError("the states of stacked cells are supported from Keras 2.2.3 on")
+
+    finals: list[Value] = []
+    for stage_of in stages:
+        stage = stage_of(x)
+        places = range(len(finals), len(finals) + len(stage.state_shapes))
+        initial: list[Any] = [b.cast(state, F32) for state in given[places.start : places.stop]] or [None] * len(places)
+        variables = [f"{re.sub(r'#[0-9]+$', '', node.name)}/state_{place}" for place in places] if stateful else []
+        if stateful:
+            shapes = [[x.shape[1 - time_axis], *shape] for shape in stage.state_shapes]
+            kept = [b.read_state(name, b.full(shape, 0, F32, x)) for name, shape in zip(variables, shapes)]
+            initial = _resumed(b, kept, initial, node.version) if given else kept
+        # The state that a masked step keeps is the previous output, except for an initial state.
+        gives_state = stage.outputs_state and (not initial[0] or node.version < _MASKED_STEP_REPEATS_OUTPUT)
+        holds = repeats and gives_state and return_sequences and stage_of is stages[-1]
+        x, *last = stage.run(initial, sweep._replace(masked_output="state") if holds else sweep)
+        for name, state in zip(variables, last):
+            b.assign_state(name, state)
+        finals += last
+    if given and len(given) != len(finals):
+        raise ModelError(f"it has {len(finals)} states, but gets {len(given)} initial ones")
+
+    if not return_sequences and stage.outputs_state and (repeats or not mask):
+        has_run = mask and not gives_state and b.reduce(ops.ReduceLogicalOr, mask, time_axis)
+        y = cells.where_real(b, has_run, last[0], 0) if has_run else last[0]
+    else:
+        y = layers.repeat_last_output(b, x, mask, time_axis, 0, go_backwards) if mask and repeats and not holds else x
+        if not return_sequences:
+            y = b.gather(y, 0 if go_backwards else -1, time_axis)
+        elif go_backwards:
+            y = b.reverse(y, time_axis)
+    passed_on = mask if return_sequences and node.version < _MASK_ENDS_HERE else None
+    return [Masked(y, passed_on), *(map(Masked, finals) if return_state else ())]
+
+
+def _stages(b: Builder, scope: Scope, node: SourceNode, config: dict[str, Any]) -> list[Callable[[Value], cells.Stage]]:
+    """Stacked cells run one after the other, each over the whole sequence."""
+    if node.op_type != "RNN":
+        stage = cells.convolutional_stage if node.op_type.startswith("Conv") else cells.built_in_stage
+        return [lambda x: scope.call(b, stage, [x], node._replace(attributes=config))]
+    cell: Body = config.pop("cell")
+    if unknown := [key for key, value in config.items() if key != "num_constants" or value]:
+        raise UnsupportedError(f"the attribute {unknown[0]!r} is not supported")
+    stacked = wrapped_node(cell).attributes["cells"] if wrapped_node(cell).op_type == "StackedRNNCells" else None
+    wrapped = [Body(graph, scope) for graph in stacked] if stacked else [cell]
+    return [functools.partial(cells.wrapped_stage, b, cell=each) for each in wrapped]
+
+
+def _resumed(b: Builder, kept: Sequence[Value], initial: Sequence[Value], version: int) -> list[Value]:
+    """Where a stateful layer with an `initial_state` starts: in Keras 2 from its own state, unless that is all zero."""
+    if version not in _OWN_STATE_BEATS_INITIAL_STATE:
+        return list(initial)
+    is_set = chain(b, ops.LogicalOr(), [b.reduce(ops.ReduceLogicalOr, differs(b, state, 0), None) for state in kept])
+    return [b.where(is_set, own, given) for own, given in zip(kept, initial)]
+
+
+@extractor("keras", "Bidirectional")
+def bidirectional(
+    b: Builder,
+    x: Value,
+    *states: Any,
+    node: SourceNode,
+    mask: Value | None,
+    layer: Body,
+    backward_layer: Body,
+    merge_mode: str | None,
+    initial_state: Any = None,
+) -> list[Masked]:
+    given, config = flattened(initial_state or list(states)), wrapped_node(layer).attributes
+    keywords = {}
+    if node.version >= _BIDIRECTIONAL_ZEROES_MASKED_STEPS:
+        keywords["zero_output_for_mask"] = config["return_sequences"]
+    half = len(given) // 2
+    (forward, *forward_states), (backward, *backward_states) = (
+        call_wrapped(b, direction, [Masked(x, mask), *map(Masked, initial)], **keywords)
+        for direction, initial in ((layer, given[:half]), (backward_layer, given[half:]))
+    )
+    y, z = forward.value, backward.value
+    if config["return_sequences"]:
+        was_reversed = wrapped_node(backward_layer).attributes["go_backwards"] and z.made_by(ops.Reverse)
+        z = z.node.inputs[0] if was_reversed else b.reverse(z, 0 if config.get("time_major") else 1)
+    merges: dict[str | None, Callable[[], list[Value]]] = {
+        "concat": lambda: [b.concat([y, z], -1)],
+        "sum": lambda: [y + z],
+        "mul": lambda: [y * z],
+        "ave": lambda: [(y + z) / 2],
+        None: lambda: [y, z],
+    }
+    return [*(Masked(output, forward.mask) for output in merges[merge_mode]()), *forward_states, *backward_states]
+
+
+@extractor("keras", "TimeDistributed")
+def time_distributed(
+    b: Builder, *inputs: Value, node: SourceNode, masks: list[Value | None], layer: Body
+) -> list[Masked]:
+    """The layer sees each step of each row as a row of its own."""
+    x, mask, inner = inputs[0], masks[0], wrapped_node(layer)
+    if inner.attributes.get("stateful"):
+        raise UnsupportedError("a stateful layer in TimeDistributed is not supported")
+
+    def as_rows(steps: Value) -> Value:
+        return b.reshape(steps, [steps.shape[0] * steps.shape[1], *steps.shape[2:]])
+
+    def as_steps(rows: Value) -> Value:
+        return b.reshape(rows, x.shape[:2] + rows.shape[1:], x)
+
+    if inner.op_type == "Dense":  # it works on the last axis as it is
+        results = call_wrapped(b, layer, [Masked(x, mask)])
+    else:
+        rows = call_wrapped(b, layer, [Masked(as_rows(x), mask and as_rows(mask)) for x, mask in zip(inputs, masks)])
+        results = [Masked(as_steps(y.value), y.mask and as_steps(y.mask)) for y in rows]
+    if node.version >= KERAS_3:
+        return [Masked(y.value, mask if node.version < _MASK_ENDS_HERE else None) for y in results]
+    by_step = mask and b.reduce(ops.ReduceLogicalOr, mask, range(2, mask.rank))
+    return [Masked(y.value, y.mask or by_step) for y in results]
