@@ -1,0 +1,148 @@
+"""If, Loop and Scan."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from mo_rnn.plugin import Body, Builder, ModelError, UnsupportedError, Value, control, ops
+
+from .declaring import onnx_op
+from .sequences import Absent, Listed, Stacked
+
+
+def _tensors(thing: Any) -> Sequence[Value]:
+    """The tensors that carry a tensor or a sequence into or out of a body."""
+    if isinstance(thing, Absent):
+        raise UnsupportedError("an optional that may be empty cannot pass through a loop or a branch")
+    return thing.items if isinstance(thing, Listed) else [thing.stack if isinstance(thing, Stacked) else thing]
+
+
+def _in_form_of(form: Any, tensors: Iterator[Value]) -> Any:
+    """The inverse of `_tensors`."""
+    if isinstance(form, Listed):
+        return form._replace(items=tuple(itertools.islice(tensors, len(form.items))))
+    return form._replace(stack=next(tensors)) if isinstance(form, Stacked) else next(tensors)
+
+
+def _stacked(b: Builder, thing: Any) -> Any:
+    return thing.stacked(b) if isinstance(thing, Listed) else thing
+
+
+@onnx_op("If")
+def if_(b: Builder, condition: Value, *, then_branch: Body, else_branch: Body) -> list[Any]:
+    if condition.scalar is not None:
+        return (then_branch if condition.scalar else else_branch)(b)
+    forms: dict[Body, list[Any]] = {}
+
+    def trace(b: Builder, body: Body) -> list[Value]:
+        forms[body] = [_stacked(b, result) for result in body(b)]
+        return [tensor for result in forms[body] for tensor in _tensors(result)]
+
+    outputs = control.branch(b, condition, lambda b: trace(b, then_branch), lambda b: trace(b, else_branch))
+    return [
+        Stacked(output, then.uneven | otherwise.uneven) if isinstance(then, Stacked) else output
+        for output, then, otherwise in zip(outputs, forms[then_branch], forms[else_branch])
+    ]
+
+
+class _FormsChanged(Exception):
+    """A sequence among a loop's states must be held in a more general form."""
+
+
+@onnx_op("Loop")
+def loop(b: Builder, trips: Value | None = None, proceed: Value | None = None, *initial: Any, body: Body) -> list[Any]:
+    """A sequence that keeps its length is one state for each item. Any other is stacked."""
+    if trips is None and proceed is None and body.source.outputs[0] == body.source.inputs[1].name:
+        raise ModelError("the loop never ends")
+    forms = list(initial)
+
+    def step(inner: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:
+        remaining = iter(states)
+        goes_on, *results = body(inner, iteration, inner.const(True), *(_in_form_of(x, remaining) for x in forms))
+        following = []
+        for index, (form, result) in enumerate(zip(forms, results)):
+            if isinstance(form, Listed) and (isinstance(result, Stacked) or len(result.items) != len(form.items)):
+                forms[index] = form.stacked(b)
+                raise _FormsChanged
+            if isinstance(form, Stacked) and not (result := result.stacked(inner)).uneven <= form.uneven:
+                forms[index] = form._replace(uneven=form.uneven | result.uneven)
+                raise _FormsChanged
+            following += _tensors(result)
+        return control.Step(following, results[len(forms) :], goes_on)
+
+    while True:
+        try:
+            states = [tensor for form in forms for tensor in _tensors(form)]
+            finals, stacks = control.loop(b, step, states, trips=trips and _trip_count(b, trips), proceed=proceed)
+        except _FormsChanged:
+            continue
+        remaining = iter(finals)
+        return [*(_in_form_of(form, remaining) for form in forms), *stacks]
+
+
+def _trip_count(b: Builder, trips: Value) -> Value | None:
+    """Exporters spell "no limit" as the largest int64, which the runtime's 32-bit integers cannot hold."""
+    return None if isinstance(trips.scalar, int) and trips.scalar >= ops.END else b.scalar(trips)
+
+
+@onnx_op("Scan", since=9)
+def scan(
+    b: Builder,
+    *inputs: Value,
+    body: Body,
+    num_scan_inputs: int,
+    scan_input_axes: Sequence[int] = (),
+    scan_input_directions: Sequence[int] = (),
+    scan_output_axes: Sequence[int] = (),
+    scan_output_directions: Sequence[int] = (),
+) -> list[Value]:
+    if not 0 < num_scan_inputs <= len(inputs):
+        raise ModelError(f"num_scan_inputs is {num_scan_inputs}, but it has {len(inputs)} inputs")
+    initial, scanned = inputs[:-num_scan_inputs], inputs[-num_scan_inputs:]
+
+    def step(b: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:
+        results = body(b, *states, *slices)
+        return control.Step(results[: len(states)], results[len(states) :])
+
+    sequences = [
+        b.reverse(b.move_axis(x, axis, 0), 0) if backwards else b.move_axis(x, axis, 0)
+        for x, axis, backwards in _with_settings(scanned, scan_input_axes, scan_input_directions)
+    ]
+    finals, stacks = control.loop(b, step, initial, sequences)
+    outputs = [
+        b.move_axis(b.reverse(y, 0) if backwards else y, 0, axis)
+        for y, axis, backwards in _with_settings(stacks, scan_output_axes, scan_output_directions)
+    ]
+    return [*finals, *outputs]
+
+
+def _with_settings(tensors: Sequence[Value], *settings: Sequence[int]) -> Iterator[tuple[Any, ...]]:
+    if any(setting and len(setting) != len(tensors) for setting in settings):
+        raise ModelError(f"it scans {len(tensors)} tensors, but lists axes or directions for another number")
+    return zip(tensors, *(setting or [0] * len(tensors) for setting in settings))
+
+
+@onnx_op("Scan", since=8)
+def batched_scan(
+    b: Builder, lengths: Value | None, *inputs: Value, body: Body, num_scan_inputs: int, directions: Sequence[int] = ()
+) -> list[Value]:
+    """Scans each row of the batch alone, over the row's own length. Outputs are padded with zeros."""
+    state_count, steps = len(inputs) - num_scan_inputs, b.dim(inputs[-1], 1)
+
+    def row(b: Builder, index: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:
+        length = b.gather(lengths, index) if lengths else steps
+        scanned = [b.slice(x, 0, stop=length) for x in slices[state_count:]]
+        results = scan(
+            b,
+            *slices[:state_count],
+            *scanned,
+            body=body,
+            num_scan_inputs=len(scanned),
+            scan_input_directions=directions,
+        )
+        padded = (b.pad_axis(y, 0, 0, steps - length) for y in results[state_count:])
+        return control.Step([], [*results[:state_count], *(b.reshape(y, [steps, *y.shape[1:]]) for y in padded)])
+
+    return list(control.loop(b, row, sequences=inputs).stacks)

@@ -1,0 +1,49 @@
+"""What the extractors of ONNX's ops share."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+from mo_rnn.plugin import Builder, UnsupportedError, Value, control, extractor, known, ops
+
+T = TypeVar("T")
+
+onnx_op = functools.partial(extractor, "onnx")
+
+
+def choice(attribute: str, value: str, meanings: Mapping[str, T]) -> T:
+    if value not in meanings:
+        raise UnsupportedError(f"{attribute}={value!r} is not supported")
+    return meanings[value]
+
+
+def integers(b: Builder, given: Value | Sequence[int] | None) -> Value:
+    """An int64 vector, from what is an attribute in old opsets and an optional input in new ones."""
+    return b.vector([] if given is None else given)
+
+
+def constant_list(vector: Value) -> list[int]:
+    return known(vector, "the axes")
+
+
+def elements(b: Builder, vector: Value) -> tuple[Value, ...]:
+    return b.unstack(b.reshape(vector, [-1]), 0)
+
+
+def along(b: Builder, axis: Value, rank: int, compute: Callable[[Builder, int], Value], first: int = 0) -> Value:
+    """`compute(b, axis)`. An axis that is known only while the model runs gets a branch for each axis it may be."""
+    if isinstance(axis.scalar, int):
+        return compute(b, axis.scalar)
+    if first >= rank - 1:
+        return compute(b, first)
+    chosen = b.add(ops.Equal(), from_front(b, axis, rank), first)
+    return control.branch(
+        b, chosen, lambda b: [compute(b, first)], lambda b: [along(b, axis, rank, compute, first + 1)]
+    )[0]
+
+
+def from_front(b: Builder, indices: Value, size: Value | int) -> Value:
+    """Indices or axes, with the negative ones counted from the end."""
+    return b.where(b.add(ops.Less(), indices, 0), indices + b.cast(size, indices.dtype), indices)

@@ -1,0 +1,62 @@
+"""Loads an ONNX model, from a file or from memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from mo_rnn import protobuf_payloads
+from mo_rnn.plugin import MappedFile, ModelError, SourceModel, UnsupportedError
+from mo_rnn.source import MOST_NODES
+
+from .functions import schema_function
+from .graphs import FunctionKey, GraphReader, opset_versions
+from .messages import proto
+from .tensors import TensorReader
+
+OLDEST_OPSET, NEWEST_OPSET = 7, 29
+MOST_NESTING = 64  # of bodies and function calls together
+
+
+def load_file(path: Path) -> SourceModel:
+    file = MappedFile(path)
+    return load_message(protobuf_payloads.parse(proto.ModelProto, file, {"onnx.TensorProto.raw_data"}), file)
+
+
+def load_message(model: proto.ModelProto, file: MappedFile | None = None) -> SourceModel:
+    if not model.HasField("graph"):
+        raise ModelError("it holds no ONNX graph: the file is truncated, damaged or of another format")
+    opsets = opset_versions(model.opset_import)
+    if not opsets:
+        raise ModelError("it names no opset: the file is truncated or damaged")
+    if not OLDEST_OPSET <= opsets.get("", OLDEST_OPSET) <= NEWEST_OPSET:
+        raise UnsupportedError(
+            f"it uses opset {opsets['']}, and only {OLDEST_OPSET} to {NEWEST_OPSET} are supported",
+            hint="Export it with another opset, or use onnx.version_converter.",
+        )
+    functions = {(function.domain, function.name, function.overload): function for function in model.functions}
+    if functions and _inlined_size(model.graph.node, functions, {}, 0)[0] > MOST_NODES:
+        raise ModelError(f"with its functions written out, the graph has more than the limit of {MOST_NODES:,} nodes")
+    graph = GraphReader(TensorReader(file), opsets, functions).graph(model.graph)
+    return SourceModel("onnx", graph, fallback=schema_function)
+
+
+def _inlined_size(
+    nodes: Iterable[proto.NodeProto],
+    functions: Mapping[FunctionKey, proto.FunctionProto],
+    measured: dict[FunctionKey, tuple[int, int]],
+    depth: int,
+) -> tuple[int, int]:
+    """How many nodes there are once functions are written out, and how deep they nest."""
+    count = height = 0
+    for node in nodes if depth <= MOST_NESTING else ():
+        bodies = [body for attribute in node.attribute for body in (attribute.g, *attribute.graphs) if body.node]
+        parts = [_inlined_size(body.node, functions, measured, depth + 1) for body in bodies]
+        if (key := (node.domain, node.op_type, node.overload)) in functions:
+            measured[key] = measured.get(key) or _inlined_size(functions[key].node, functions, measured, depth + 1)
+            parts.append(measured[key])
+        count += 1 + sum(size for size, _ in parts)
+        height = max([height, *(1 + below for _, below in parts)])
+    if depth + height > MOST_NESTING:
+        raise ModelError(f"its functions are recursive, or nested more than {MOST_NESTING} deep")
+    return count, height
