@@ -10,14 +10,6 @@ def reverse_by_slice(b: Builder, node: Node) -> Value:
     return b.add(ops.Slice(node.op.axis, step=-1), node.inputs[0], [-1], [-ops.END])
 
 
-@replacer(ops.FloorDivide, phase="legalize")
-def floor_divide_by_divide(b: Builder, node: Node) -> Value:
-    dividend, divisor = node.inputs
-    if dividend.dtype.kind == "f":
-        return b.add(ops.Floor(), dividend / divisor)
-    return (dividend - b.add(ops.FloorMod(), dividend, divisor)) / divisor
-
-
 @replacer(ops.Dequantize, phase="legalize")
 def dequantize_by_arithmetic(b: Builder, node: Node) -> Value:
     quantized, scale, zero_point = node.inputs

@@ -1,0 +1,63 @@
+"""Division and remainders that are exact.
+
+The runtime divides integers in float32, which is wrong past 2**24, and it multiplies by the reciprocal of a constant,
+so that 49 / -7 comes out below -7.
+"""
+
+from __future__ import annotations
+
+from mo_rnn.plugin import I32, Builder, Node, Value, ops, replacer
+from mo_rnn.tensor_type import is_size
+
+
+class RoughDivide(ops.Divide, ir="opset1", ir_type="Divide"):
+    """The runtime's own op, in a place where its rounding does no harm."""
+
+
+class RoughFloorMod(ops.FloorMod, ir="opset1", ir_type="FloorMod"):
+    """The runtime's own op, in a place where its rounding does no harm."""
+
+
+@replacer(ops.Divide, ops.Mod, ops.FloorDivide, ops.FloorMod, phase="legalize")
+def divide_integers_exactly(b: Builder, node: Node) -> Value | None:
+    op, dtype = node.op, node.output.dtype
+    if dtype.kind == "f" or isinstance(op, RoughDivide | RoughFloorMod):
+        return None
+    if all(x.type.content and all(map(is_size, x.type.content)) for x in node.inputs):  # small, and not negative
+        return b.add(RoughDivide(), *node.inputs) if isinstance(op, ops.FloorDivide) else None
+
+    dividend, divisor = (b.cast(x, I32) if dtype.itemsize < 4 else x for x in node.inputs)
+    estimate = b.add(RoughDivide(), dividend, divisor)
+    rest = dividend - estimate * divisor  # small enough for float32
+    remainder = b.add(RoughFloorMod(), rest, divisor)
+    quotient = estimate + b.add(RoughDivide(), rest - remainder, divisor)
+    if isinstance(op, ops.Divide | ops.Mod):
+        signs_differ = b.add(ops.Less(), b.add(ops.Sign(), remainder) * b.add(ops.Sign(), dividend), 0)
+        toward_zero = b.cast(signs_differ, dividend.dtype)
+        quotient, remainder = quotient + toward_zero, remainder - toward_zero * divisor
+    return b.cast(quotient if isinstance(op, ops.Divide | ops.FloorDivide) else remainder, dtype)
+
+
+@replacer(ops.FloorDivide, phase="legalize")
+def floor_divide_floats(b: Builder, node: Node) -> Value | None:
+    return _whole_quotient(b, ops.FloorMod(), *node.inputs) if node.output.dtype.kind == "f" else None
+
+
+@replacer(ops.Floor, ops.Ceiling, ops.Convert, phase="legalize")
+def round_quotient_exactly(b: Builder, node: Node) -> Value | None:
+    """Lengths after a strided layer are often computed so, and must not be off by one."""
+    quotient = node.inputs[0]
+    if not quotient.made_by(ops.Divide) or quotient.dtype.kind != "f" or not quotient.node.inputs[1].constant:
+        return None
+    dividend, divisor = quotient.node.inputs
+    if isinstance(node.op, ops.Floor):
+        return _whole_quotient(b, ops.FloorMod(), dividend, divisor)
+    if isinstance(node.op, ops.Ceiling):
+        return -_whole_quotient(b, ops.FloorMod(), -dividend, divisor)
+    if node.output.dtype.kind in "iu":
+        return b.add(node.op, _whole_quotient(b, ops.Mod(), dividend, divisor))
+    return None
+
+
+def _whole_quotient(b: Builder, remainder: ops.Op, dividend: Value, divisor: Value) -> Value:
+    return b.add(ops.Round(), (dividend - b.add(remainder, dividend, divisor)) / divisor)
