@@ -1,0 +1,108 @@
+"""Keeps compressed weights compressed in the `.bin`, and compresses the others on request.
+
+Rewrites see weights as float32 constants, and slice, reorder and join them freely. Such a constant remembers how it
+derives from the stored data, so that derivation is put into the IR, and the runtime folds it when it compiles.
+"""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+import numpy as np
+
+from mo_rnn.plugin import F32, Builder, Graph, Options, Tensor, Value, ops, replacer
+from mo_rnn.tensor import Derived
+
+_F16 = np.dtype(np.float16)
+_COMPRESSED_TYPES = (_F16, np.dtype(np.int8), np.dtype(np.uint8), np.dtype(np.int16))
+_FEWEST_ELEMENTS = 16  # below it a constant is a setting, such as an epsilon, and no weight
+
+
+class Widen(ops.Convert, ir="opset1", ir_type="Convert"):
+    """A Convert that is left to the runtime."""
+
+    is_pure: ClassVar[bool] = False
+
+
+class Decompress(Widen, ir="opset1", ir_type="Convert"):
+    """The marker lets the runtime keep float16 weights as they are, where it has a kernel for them."""
+
+    ir_markers: ClassVar[tuple[str, ...]] = ("decompression",)
+
+
+@replacer(Graph, phase="legalize")
+def compress_weights(graph: Graph, options: Options) -> None:
+    compressors: dict[Graph, _Compressor] = {}
+    for node in graph.all_nodes():
+        if isinstance(node.op, ops.Const) and node.output.dtype == F32:
+            if node.graph not in compressors:
+                compressors[node.graph] = _Compressor(Builder(node.graph), options.compress_to_fp16)
+            compressor = compressors[node.graph]
+            with compressor.b as b:
+                b.origin = node.origin
+                smaller = compressor.value_of(node.op.tensor)
+            if smaller is not node.output:
+                node.graph.rewire({node.output: smaller})
+    for changed in compressors:
+        changed.prune()
+
+
+class _Compressor:
+    def __init__(self, b: Builder, to_float16: bool) -> None:
+        self.b, self.to_float16 = b, to_float16
+        self.values: dict[Tensor, Value] = {}
+
+    def value_of(self, tensor: Tensor) -> Value:
+        """`tensor`, from as few stored bytes as its history and the options allow."""
+        if tensor.dtype != F32 or tensor.size < _FEWEST_ELEMENTS:
+            return self.b.const(tensor)
+        # A small piece of a large table is better stored by itself.
+        if 0 < sum(source.nbytes for source in _compressed_sources(tensor)) <= 2 * tensor.nbytes:
+            return self._derive(tensor)
+        if self.to_float16 and tensor not in self.values and _fits_float16(tensor):
+            self.values[tensor] = self._widen(Derived(ops.Convert(_F16), (tensor,), _F16, tensor.shape))
+        return self.values.get(tensor) or self.b.const(tensor)
+
+    def _derive(self, tensor: Tensor) -> Value:
+        if not isinstance(tensor, Derived) or not _compressed_sources(tensor):
+            return self.value_of(tensor)
+        if tensor not in self.values:
+            if not _decompresses(tensor):
+                self.values[tensor] = self.b.add(tensor.op, *map(self._derive, tensor.inputs))
+            elif isinstance(tensor.op, ops.Dequantize):
+                self.values[tensor] = self._dequantize(*tensor.inputs)
+            else:
+                self.values[tensor] = self._widen(tensor.inputs[0])
+        return self.values[tensor]
+
+    def _widen(self, stored: Tensor) -> Value:
+        return self.b.add((Decompress if stored.dtype == _F16 else Widen)(F32), stored)
+
+    def _dequantize(self, integers: Tensor, scale: Tensor, zero_point: Tensor) -> Value:
+        steps = self._widen(integers)
+        return (steps if zero_point.is_all(0) else steps - self.b.const(zero_point, F32)) * scale
+
+
+def _decompresses(tensor: Derived) -> bool:
+    widens = isinstance(tensor.op, ops.Convert | ops.Dequantize)
+    return widens and tensor.dtype == F32 and tensor.inputs[0].dtype in _COMPRESSED_TYPES
+
+
+def _compressed_sources(tensor: Tensor) -> dict[Tensor, None]:
+    """The compressed tensors from which it derives by steps that cost the runtime little."""
+    if not isinstance(tensor, Derived) or not isinstance(tensor.op, ops.Movement | ops.Elementwise | ops.Pad):
+        return {}
+    if _decompresses(tensor):
+        return {tensor.inputs[0]: None}
+    return {source: None for part in tensor.inputs for source in _compressed_sources(part)}
+
+
+def _fits_float16(tensor: Tensor) -> bool:
+    """Nothing finite overflows, and the largest elements at least keep their precision."""
+    largest = max(map(_largest_finite, tensor.blocks()))
+    return largest == 0 or np.finfo(_F16).smallest_normal <= largest <= np.finfo(_F16).max
+
+
+def _largest_finite(block: np.ndarray) -> np.float32:
+    largest = np.maximum(block.max(), -block.min())
+    return largest if np.isfinite(largest) else np.abs(block[np.isfinite(block)]).max(initial=0)
