@@ -99,6 +99,8 @@ class Derived(Tensor):
         self._whole: np.ndarray | None = None
 
     def read(self, region: Region) -> np.ndarray:
+        if any(span.start == span.stop for span in region):
+            return np.empty([span.stop - span.start for span in region], self.dtype)
         if self._whole is None:
             with np.errstate(all="ignore"):
                 part = self.op.read_region(region, self.shape, *self.inputs) if self.nbytes > _SMALL_BYTES else None

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from mo_rnn.plugin import F32, Builder, Graph, Options, Tensor, Value, ops, replacer
+from mo_rnn.plugin import F32, I32, Builder, Graph, Options, Tensor, Value, ops, replacer
 from mo_rnn.tensor import Derived
 
 _F16 = np.dtype(np.float16)
@@ -76,7 +76,11 @@ class _Compressor:
         return self.values[tensor]
 
     def _widen(self, stored: Tensor) -> Value:
-        return self.b.add((Decompress if stored.dtype == _F16 else Widen)(F32), stored)
+        if stored.dtype == _F16:
+            return self.b.add(Decompress(F32), stored)
+        # Given one Convert, the runtime keeps the integers for a MatMul kernel that may round the other operand, and
+        # that takes any vector of scales for one per output.
+        return self.b.cast(self.b.add(Widen(I32), stored), F32)
 
     def _dequantize(self, integers: Tensor, scale: Tensor, zero_point: Tensor) -> Value:
         steps = self._widen(integers)
