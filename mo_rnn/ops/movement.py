@@ -335,3 +335,18 @@ class Pad(Op, ir="opset12"):
 
     def is_identity(self, result: TensorType, *inputs: TensorType) -> bool:
         return inputs[1].content == inputs[2].content == (0,) * result.rank
+
+
+class Require(Op):
+    """Its first input, provided that the second, a bool scalar, is true. Otherwise the model's call fails."""
+
+    def infer(self, data: TensorType, condition: TensorType) -> TensorType:
+        return data.with_shape(data.shape)
+
+    def evaluate(self, data: np.ndarray, condition: np.ndarray) -> np.ndarray:
+        if not condition:
+            raise ShapeError("the model was converted for other input shapes or values")
+        return data
+
+    def is_identity(self, result: TensorType, *inputs: TensorType) -> bool:
+        return inputs[1].content == (1,)
