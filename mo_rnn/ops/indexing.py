@@ -9,6 +9,7 @@ import numpy as np
 from .. import dims
 from ..dims import Shape
 from ..errors import ShapeError, UnsupportedError
+from ..tensor import Region, Tensor
 from ..tensor_type import I64, DType, TensorType, common_dtype, same_dim
 from .base import Op
 from .movement import END, Movement
@@ -69,6 +70,15 @@ class Gather(Movement, ir="opset8", ir_inputs=("axis",)):
 
     def view(self, shape: tuple[int, ...], data: np.ndarray, *others: Any) -> np.ndarray | None:
         return None if others[0].shape else data[(slice(None),) * self.axis + (others[0].array().item(), ...)]
+
+    def read_region(self, region: Region, shape: tuple[int, ...], *inputs: Tensor) -> np.ndarray | None:
+        data, indices = inputs
+        if self.batch_dims:
+            return None
+        end = self.axis + len(indices.shape)
+        picks = indices.read(region[self.axis : end]).astype(I64) % data.shape[self.axis]
+        covering = data.read((*region[: self.axis], slice(int(picks.min()), int(picks.max()) + 1), *region[end:]))
+        return self.evaluate(covering, picks - picks.min())
 
 
 class GatherElements(Movement, ir="opset6"):

@@ -241,12 +241,12 @@ class Slice(Movement, ir="opset8", ir_inputs=("steps", "axes")):
     def view(self, shape: tuple[int, ...], data: np.ndarray, *others: Tensor) -> np.ndarray:
         return self.evaluate(data, *(bound.array() for bound in others))
 
-    def read_region(self, region: Region, shape: tuple[int, ...], *inputs: Tensor) -> np.ndarray | None:
-        if self.step != 1:
-            return None
+    def read_region(self, region: Region, shape: tuple[int, ...], *inputs: Tensor) -> np.ndarray:
         data, start, stop = inputs
-        rows = range(data.shape[self.axis])[start.array().item() : stop.array().item()][region[self.axis]]
-        return data.read(_with_span(region, self.axis, slice(rows.start, rows.stop)))
+        rows = range(data.shape[self.axis])[start.array().item() : stop.array().item() : self.step][region[self.axis]]
+        low, high = sorted((rows[0], rows[-1]))
+        covering = data.read(_with_span(region, self.axis, slice(low, high + 1)))
+        return covering[_with_span((slice(None),) * len(shape), self.axis, slice(None, None, self.step))]
 
 
 class Reverse(Movement):
@@ -263,6 +263,10 @@ class Reverse(Movement):
 
     def view(self, shape: tuple[int, ...], data: np.ndarray, *others: Tensor) -> np.ndarray:
         return self.evaluate(data)
+
+    def read_region(self, region: Region, shape: tuple[int, ...], *inputs: Tensor) -> np.ndarray:
+        size, span = shape[self.axis], region[self.axis]
+        return self.evaluate(inputs[0].read(_with_span(region, self.axis, slice(size - span.stop, size - span.start))))
 
 
 class ReverseSequence(Movement, ir="opset1"):
