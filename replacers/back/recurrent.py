@@ -16,8 +16,8 @@ def lower_layer(b: Builder, node: Node) -> Sequence[Value]:
     layer, ports = node.op, ops.Ports(*node.inputs)
     reason = native.obstacles(layer, ports)
     b.origin = LayerOrigin(node.origin, layer.cell, layer.direction, reason)
-    wanted = [bool(output.uses) for output in node.outputs]
-    run = functools.partial(cell_loop.run, wanted=wanted) if reason else native.run
+    needs_cell_state = any(output.uses for output in node.outputs[2:])
+    run = functools.partial(cell_loop.run, needs_cell_state=needs_cell_state) if reason else native.run
     if ports.lengths or ports.mask:
-        return masks.run_real_steps(b, run, layer, ports, needs_cell_state=any(wanted[2:]))
+        return masks.run_real_steps(b, run, layer, ports, needs_cell_state)
     return run(b, layer, ports)

@@ -1,63 +1,88 @@
-"""Spells loops so that the runtime runs them right."""
+"""Gives each remaining loop the IR's form, in which slices and items keep their leading axis."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
-from mo_rnn.plugin import BOOL, Builder, Graph, Node, Value, control, dims, ops, replacer
+from mo_rnn.ops.kernels import Kernel
+from mo_rnn.plugin import Builder, Graph, Node, Value, control, dims, ops, replacer
+
+from ..back.loop_tuning import MOST_TUNED_WORK, in_groups, steps_per_iteration, ungrouped, with_body_for_one_row
+
+_LARGEST_TUNED_BODY = 150  # nodes; each copy of them takes time to load
 
 
 @replacer(ops.Loop, phase="legalize")
 def slice_in_blocks(b: Builder, node: Node) -> Sequence[Value] | None:
-    """The IR's slices and items keep their leading axis. Its loops go wrong without an iteration, so an If skips it."""
+    """The runtime goes wrong on a loop that has no iteration, so an If skips it."""
     loop: ops.Loop = node.op
     if loop.block:
         return None
-    trips, proceed, (initial, sequences, invariants) = *node.inputs[:2], loop.group(node.inputs[2:])
-
-    def step(b: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:
-        rows = [b.squeeze(x, 0) for x in slices]
-        goes_on, *results = control.inline(b, loop.body, [iteration, *states, *rows, *invariants])
-        return control.Step(results[: loop.states], [b.unsqueeze(x, 0) for x in results[loop.states :]], goes_on)
+    trips, proceed, *inputs = node.inputs
+    is_tuned = _least_work(loop.body) < MOST_TUNED_WORK
+    unroll = _steps_that_divide(node) if is_tuned else 1
+    batch = _batch(node) if is_tuned else 1
 
     def run(b: Builder) -> Sequence[Value]:
-        result = control.loop(b, step, initial, sequences, trips=trips, block=1)
-        return result.states + result.stacks
+        return with_body_for_one_row(b, batch, inputs, lambda b, inputs: _build(b, loop, trips, inputs, unroll))
 
     def skip(b: Builder) -> Sequence[Value]:
-        return [*initial, *(_empty_stack(b, stack, node) for stack in node.outputs[loop.states :])]
+        return [*inputs[: loop.states], *(_empty_stack(b, stack, inputs) for stack in node.outputs[loop.states :])]
 
     has_trips = b.add(ops.Less(), 0, trips) if trips else b.const(True)
+    if has_trips.scalar == 1 and proceed:
+        return control.branch(b, proceed, run, skip)
     return control.branch(b, b.add(ops.LogicalAnd(), has_trips, proceed) if proceed else has_trips, run, skip)
 
 
-def _empty_stack(b: Builder, stack: Value, loop: Node) -> Value:
-    given = [x for x in loop.inputs if x]
-    known = {dim for x in given for dim in x.shape}
-    item = [dim if dims.follows_from_inputs(dim) or dim in known else 0 for dim in stack.shape[1:]]
-    return b.full([0, *item], 0, stack.dtype, *given)
+def _build(b: Builder, loop: ops.Loop, trips: Value | None, inputs: Sequence[Value], unroll: int) -> list[Value]:
+    initial, sequences, invariants = loop.group(inputs)
+    added_axes = (0, 1) if unroll > 1 else (0,)
+
+    def iterate(b: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:
+        items = []
+        for step in range(unroll):
+            rows = [b.squeeze(b.slice(x, added_axes[-1], step, step + 1), added_axes) for x in slices]
+            index = iteration * unroll + step if unroll > 1 else iteration
+            goes_on, *results = control.inline(b, loop.body, [index, *states, *rows, *invariants])
+            states = results[: loop.states]
+            items.append([b.unsqueeze(item, added_axes) for item in results[loop.states :]])
+        return control.Step(states, [b.concat(parts, added_axes[-1]) for parts in zip(*items)], goes_on)
+
+    if unroll > 1 and trips:
+        sequences, trips = [in_groups(b, x, unroll) for x in sequences], b.add(ops.Divide(), trips, unroll)
+    finals, stacks = control.loop(b, iterate, initial, sequences, trips=trips, block=1)
+    return [*finals, *(ungrouped(b, stack) if unroll > 1 else stack for stack in stacks)]
 
 
-@replacer(ops.Loop, phase="legalize")
-def shield_body_inputs(b: Builder, node: Node) -> Sequence[Value] | None:
-    """Copies each body input whose buffer the runtime might share with a result, and so overwrite too early."""
-    loop: ops.Loop = node.op
-    exposed = [value for value in loop.body.inputs if any(map(_may_alias, value.users))]
-    if not exposed:
-        return None
-    body = Graph()
-    with Builder(body, node.origin) as inner:
-        inputs = {old: body.add_input(old.type) for old in loop.body.inputs}
-        inputs |= {old: _copy(inner, inputs[old]) for old in exposed}
-        for output in control.inline(inner, loop.body, list(inputs.values())):
-            body.add_output(output)
-    return b.add_all(loop.replace(body=body), *node.inputs)
+def _least_work(body: Graph) -> float:
+    """The multiply-adds of one step; infinite where that is hard to tell, or the body is too large to copy."""
+    nodes = [node for node in body.ordered() if not isinstance(node.op, ops.Const)]
+    if len(nodes) > _LARGEST_TUNED_BODY or any(node.op.bodies or isinstance(node.op, ops.Windowed) for node in nodes):
+        return math.inf
+    products = [node.output.type.size * node.inputs[0].shape[-1] for node in nodes if isinstance(node.op, ops.MatMul)]
+    layers = [x.type.size for node in nodes if isinstance(node.op, Kernel) for x in node.inputs[-3:]]
+    work = sum(products + layers)
+    return dims.bounds(dims.substitute(work, dict.fromkeys(dims.symbols(work), 1)))[0]
 
 
-def _may_alias(user: Node) -> bool:
-    return isinstance(user.op, ops.Result | ops.Reshaping)
+def _steps_that_divide(node: Node) -> int:
+    """Steps cannot be added to an arbitrary body, so only a fixed number of them is grouped."""
+    count, goes_on = node.inputs[0] and node.inputs[0].scalar, node.op.body.outputs[0]
+    if not isinstance(count, int) or goes_on.scalar != 1:
+        return 1
+    steps = steps_per_iteration(count)
+    return 1 if count % steps else steps
 
 
-def _copy(b: Builder, x: Value) -> Value:
-    """An op that changes nothing, and that the runtime does not remove."""
-    return b.add(ops.LogicalOr() if x.dtype == BOOL else ops.Maximum(), x, x)
+def _batch(node: Node) -> dims.Dim:
+    """The one free dimension in the body's inputs, if the model's inputs give it; otherwise 1."""
+    free = [dim for value in node.op.body.inputs for dim in value.shape if not isinstance(dim, int)]
+    return free[0] if len(set(free)) == 1 and dims.follows_from_inputs(free[0]) else 1
+
+
+def _empty_stack(b: Builder, stack: Value, inputs: Sequence[Value]) -> Value:
+    at_hand = {dim for x in inputs for dim in x.shape}
+    item = [dim if dims.follows_from_inputs(dim) or dim in at_hand else 0 for dim in stack.shape[1:]]
+    return b.full([0, *item], 0, stack.dtype, *inputs)

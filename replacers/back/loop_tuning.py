@@ -1,0 +1,94 @@
+"""What makes a loop fast, and the rule for when that pays.
+
+Beyond its arithmetic, a loop costs a few microseconds an iteration, and about one for each op whose shape is free. So
+an iteration takes several steps, and a batch of one gets a body of its own, with fixed shapes. Both lengthen the time
+to load, and neither shows once a step's work, counted in multiply-adds, is large.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from mo_rnn.dims import Dim
+from mo_rnn.graph import ancestors
+from mo_rnn.plugin import Builder, Graph, Node, Value, control, ops, replacer
+
+MOST_TUNED_WORK = 1 << 21
+_STEP_COUNTS = range(10, 3, -1)  # more than ten are slower again
+_STEPS_FOR_FREE_TIME = 4  # few, since time is padded to a multiple of them
+
+
+def steps_per_iteration(time: Dim) -> int:
+    """For a fixed time, the most steps that leave the least padding."""
+    if not isinstance(time, int):
+        return _STEPS_FOR_FREE_TIME
+    if time <= max(_STEP_COUNTS):
+        return max(time, 1)
+    return min(_STEP_COUNTS, key=lambda steps: -time % steps)
+
+
+def in_groups(b: Builder, sequence: Value, steps: int) -> Value:
+    """[T, ...] as [T / steps, steps, ...]."""
+    time, *others = _sizes(b, sequence)
+    return b.reshape(sequence, [time / steps, steps, *others])
+
+
+def ungrouped(b: Builder, groups: Value) -> Value:
+    count, steps, *others = _sizes(b, groups)
+    return b.reshape(groups, [count * steps, *others])
+
+
+def with_body_for_one_row(
+    b: Builder, batch: Dim, inputs: Sequence[Value], build: Callable[[Builder, Sequence[Value]], Sequence[Value]]
+) -> Sequence[Value]:
+    """`build(b, inputs)`. For a free `batch` it is built twice: once for inputs in which that dimension is 1."""
+    if isinstance(batch, int):
+        return build(b, inputs)
+
+    def one_row(b: Builder, x: Value) -> Value:
+        sizes = [1 if dim == batch else size for dim, size in zip(x.shape, _sizes(b, x))]
+        return b.reshape(x, sizes) if batch in x.shape else x
+
+    is_one = b.add(ops.Equal(), b.scalar(batch, *inputs), 1)
+    return control.branch(b, is_one, lambda b: build(b, [one_row(b, x) for x in inputs]), lambda b: build(b, inputs))
+
+
+def _sizes(b: Builder, x: Value) -> list[Value]:
+    return [b.dim(x, axis) for axis in range(x.rank)]
+
+
+@replacer(ops.Loop, phase="back")
+def merge_products(b: Builder, node: Node) -> Sequence[Value] | None:
+    """In a loop's body, the products of one tensor with several matrices become one product."""
+    loop: ops.Loop = node.op
+    groups = [] if loop.block else _products_by_operand(loop.body)
+    if not groups:
+        return None
+    body = Graph()
+    with Builder(body, node.origin) as inner:
+        copies = {old: body.add_input(old.type) for old in loop.body.inputs}
+        for products in groups:
+            operand = products[0].inputs[0]
+            copies = control.copy_nodes(inner, ancestors([operand.node], copies), copies)
+            matrices = [inner.local(product.inputs[1]) for product in products]
+            parts = inner.split(copies[operand] @ inner.concat(matrices, 1), [x.shape[1] for x in matrices], -1)
+            copies.update(zip((product.output for product in products), parts))
+        copies = control.copy_nodes(inner, loop.body.ordered(), copies)
+        for output in loop.body.outputs:
+            body.add_output(copies[output])
+    body.prune()
+    return b.add_all(loop.replace(body=body), *node.inputs)
+
+
+def _products_by_operand(body: Graph) -> list[list[Node]]:
+    groups = (
+        [user for user in value.users if _is_product_with_matrix(user)]
+        for node in body.ordered()
+        for value in node.outputs
+        if not value.constant
+    )
+    return [products for products in groups if len(products) > 1]
+
+
+def _is_product_with_matrix(node: Node) -> bool:
+    return isinstance(node.op, ops.MatMul) and node.inputs[1].rank == 2 and node.inputs[1].constant is not None

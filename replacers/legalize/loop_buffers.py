@@ -1,0 +1,54 @@
+"""Keeps the runtime from overwriting a loop body's inputs.
+
+It lets an elementwise op work in place on a view of a body input, and it copies results to the next iteration's inputs
+one after another. Either way a buffer may be written before its last use. Behind a copy, none is shared.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mo_rnn.plugin import BOOL, Builder, Graph, Node, Value, control, ops, replacer
+
+
+@replacer(ops.Loop, phase="legalize")
+def shield_body_inputs(b: Builder, node: Node) -> Sequence[Value] | None:
+    loop: ops.Loop = node.op
+    exposed = [value for value in loop.body.inputs if loop.block and _is_exposed(value)]
+    if not exposed:
+        return None
+    body = Graph()
+    with Builder(body, node.origin) as inner:
+        inputs = {old: body.add_input(old.type) for old in loop.body.inputs}
+        inputs |= {old: _copy(inner, inputs[old]) for old in exposed}
+        for output in control.inline(inner, loop.body, list(inputs.values())):
+            body.add_output(output)
+    return b.add_all(loop.replace(body=body), *node.inputs)
+
+
+def _is_exposed(body_input: Value) -> bool:
+    """Whether it is returned, or a view of it is returned or enters an elementwise op."""
+    views = [body_input]
+    for view in views:
+        # The runtime works in place on no input itself, and on no part that a split gives.
+        is_guarded = view is body_input or view.made_by(ops.Slice)
+        for user, port in view.uses:
+            if port == 0 and _may_be_view(user):
+                views.append(user.output)
+            elif isinstance(user.op, ops.Result) or (isinstance(user.op, ops.Elementwise) and not is_guarded):
+                return True
+    return False
+
+
+def _may_be_view(node: Node) -> bool:
+    """Includes the ops that the runtime drops, or turns into a reshape, for some shapes and types."""
+    if isinstance(node.op, ops.Gather | ops.Slice):
+        return all(x.constant for x in node.inputs[1:])
+    if isinstance(node.op, ops.Reduce):
+        return not any(isinstance(size := node.inputs[0].shape[axis], int) and size > 1 for axis in node.op.axes)
+    return isinstance(node.op, ops.Reshaping | ops.Transpose | ops.Broadcast | ops.Tile | ops.Pad | ops.Convert)
+
+
+def _copy(b: Builder, x: Value) -> Value:
+    """An op that changes nothing, not even a NaN, and that the runtime does not remove."""
+    return b.add(ops.LogicalOr() if x.dtype == BOOL else ops.Maximum(), x, x)
