@@ -124,6 +124,7 @@ class SourceModel(NamedTuple):
     port_suffix: str = ""  # what users may leave off a tensor's name, such as TensorFlow's ":0"
     fallback: Callable[[SourceNode], Callable[..., Any] | None] | None = None  # makes an extractor for an op with none
     call: Callable[..., Any] | None = None  # stands in for `Scope.call`, where a format calls extractors its own way
+    output_ranks: Mapping[str, int] = {}  # as the file declares them; they only settle what `guessing` leaves open
 
     def tensor_named(self, name: str) -> str:
         """The tensor that a user means by a tensor's or a node's name."""
