@@ -27,16 +27,29 @@ class Role(NamedTuple):
 
 def sample_inputs(graph: Graph) -> list[list[np.ndarray]]:
     """Two sets of inputs, which differ in every free dimension."""
-    return [draw_inputs(graph, choose_sizes(graph, trial), seed=trial) for trial in range(2)]
+    return [draw_inputs(graph, next(size_candidates(graph, trial)), seed=trial) for trial in range(2)]
 
 
-def choose_sizes(graph: Graph, trial: int, scale: int = 1) -> dict[Symbol, int]:
-    """A size for each free dimension. Those at the same place among their input's free ones get the same."""
+def size_candidates(graph: Graph, trial: int) -> Iterator[Sizes]:
+    """Sizes for the free dimensions, the likeliest to fit first: batch major, time major, all alike; then longer."""
+    batch = 3 + trial
+    for length in (5 + 2 * trial, 48 + 16 * trial, 512 + 512 * trial):
+        yield _sizes(graph, alone=batch, first=batch, others=length)
+        yield _sizes(graph, alone=batch, first=length, others=batch)
+        yield (
+            _sizes(graph, alone=length, first=length, others=length)
+            if length < 100
+            else _sizes(graph, length, 1, length)
+        )
+    yield _sizes(graph, 1, 1, 1)
+
+
+def _sizes(graph: Graph, alone: int, first: int, others: int) -> Sizes:
+    """`alone` is for an input's only free dimension; of several, one is the `first` and the rest are `others`."""
     sizes: dict[Symbol, int] = {}
     for value in graph.inputs:
         free = [symbol for dim in value.shape for symbol in dims.symbols(dim)]
-        for place, symbol in enumerate(free):
-            size = (3 + trial) if place == 0 else (5 + 2 * trial) * scale
+        for symbol, size in zip(free, [alone] if len(free) == 1 else [first] + [others] * len(free)):
             sizes.setdefault(symbol, int(min(max(size, symbol.low), symbol.high)))
     return sizes
 

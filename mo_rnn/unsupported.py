@@ -63,7 +63,7 @@ def _skeleton(format: str, nodes: Sequence[SourceNode]) -> str:
 
 
 def _function_name(op_type: str) -> str:
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Za-z][a-z0-9]*", op_type.rpartition("::")[2])
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Za-z][a-z0-9]*", re.split("[.:>]", op_type)[-1])
     name = "_".join(words).lower()
     return name if _is_free_name(name) else f"extract_{name}"
 

@@ -1,0 +1,98 @@
+"""What the IR is compared with: the source's own runtime where that can run it, else our evaluation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..declarations import Runtime
+from ..evaluation import Evaluator
+from ..graph import Graph, Value
+from ..options import Options
+from ..registry import Registry
+from ..source import SourceModel
+from .compiled import Arrays, last_line, without_telemetry
+
+_EVALUATION = "our evaluation of the graph as extracted"
+
+
+class Reference:
+    """`graph` is the `model` as extracted. A runtime that fails once is not asked again, and `notes` say why."""
+
+    def __init__(self, graph: Graph, model: SourceModel, source: Any, options: Options, registry: Registry) -> None:
+        self.graph, self.model, self._source = graph, model, source
+        self.inputs: list[str] = [node.op.name for node in graph.parameters]
+        self.outputs: list[str] = [node.op.name for node in graph.results]
+        self.tensors = _named_values(graph)
+        self.notes: list[str] = []
+        self._frozen = {
+            model.tensor_named(spec.name): np.asarray(spec.value, spec.dtype)
+            for spec in options.input
+            if spec.name and spec.value is not None
+        }
+        self._runtimes = registry.runtimes(model.format)
+        if self._runtimes and _has_preprocessing(options):
+            self.notes.append(f"{self._runtimes[0].name} was not used: it lacks the preprocessing that the IR has.")
+            self._runtimes = []
+
+    @property
+    def name(self) -> str:
+        return self._runtimes[0].name if self._runtimes else _EVALUATION
+
+    def node_of(self, tensor: str) -> str:
+        node = self.model.graph.producers.get(tensor)
+        return f'node "{node.name}" ({node.op_type})' if node else ""
+
+    def run(self, calls: Sequence[Arrays], names: Sequence[str], fed_back: Mapping[str, str] = {}) -> list[Arrays]:
+        """The named tensors of consecutive calls. After the first, an input in `fed_back` gets that output."""
+        wanted = list(dict.fromkeys([*names, *fed_back.values()]))
+        for runtime in list(self._runtimes):
+            try:
+                return _in_turn(self._start(runtime, wanted), calls, names, fed_back)
+            except Exception as error:
+                if set(names) <= set(self.outputs):  # else it may just be unable to show inner tensors
+                    self._give_up(runtime, error)
+        return self.evaluate(calls, names, fed_back)
+
+    def evaluate(self, calls: Sequence[Arrays], names: Iterable[str], fed_back: Mapping[str, str] = {}) -> list[Arrays]:
+        evaluator = Evaluator(self.graph)
+
+        def call(arrays: Arrays) -> Arrays:
+            evaluator(*(arrays[name] for name in self.inputs))
+            return {name: evaluator.values[value] for name, value in self.tensors.items()}
+
+        return _in_turn(call, calls, list(names), fed_back)
+
+    def _start(self, runtime: Runtime, names: list[str]) -> Any:
+        with without_telemetry():
+            run = runtime.function(self._source, [*self.inputs, *self._frozen], names)
+        return lambda arrays: dict(zip(names, map(np.asarray, run(self._frozen | arrays)), strict=True))
+
+    def _give_up(self, runtime: Runtime, error: Exception) -> None:
+        self._runtimes.remove(runtime)
+        why = "is not installed" if isinstance(error, ModuleNotFoundError) else f"cannot run it: {last_line(error)}"
+        self.notes.append(f"{runtime.name} {why.rstrip('.')}.")
+
+
+def _in_turn(call: Any, calls: Sequence[Arrays], names: Sequence[str], fed_back: Mapping[str, str]) -> list[Arrays]:
+    results, states = [], dict[str, np.ndarray]()
+    for arrays in calls:
+        tensors = call(arrays | states)
+        states = {name: tensors[output] for name, output in fed_back.items()}
+        results.append({name: tensors[name] for name in names})
+    return results
+
+
+def _named_values(graph: Graph) -> dict[str, Value]:
+    """The computed tensors by their source names, each after those that it is computed from."""
+    outputs = {node.op.name: node.inputs[0] for node in graph.results}
+    inputs = {node.op.name for node in graph.parameters}
+    inner = {name: value for node in graph.ordered() for value in node.outputs for name in value.names}
+    return {name: value for name, value in inner.items() if name not in inputs} | outputs
+
+
+def _has_preprocessing(options: Options) -> bool:
+    transposed = any(layout.target for layout in options.layout)
+    return transposed or any([options.mean_values, options.scale_values, options.scale, options.reverse_input_channels])
