@@ -24,7 +24,7 @@ from mo_rnn.plugin import (
 )
 
 from . import Masked
-from .config import flattened, mapped
+from .config import KERAS_3, flattened, mapped
 
 ARGUMENTS = "*args"  # the attribute that holds the positional arguments, where some are no tensors
 CUSTOM = "*custom"  # the attribute that marks a class as the user's own
@@ -78,7 +78,10 @@ def _apply(
 
     stated = flattened(keywords.pop("mask", None))
     masks = stated + [None] * (len(inputs) - len(stated)) if any(stated) else [x.mask for x in inputs] or [None]
-    keywords |= {name: masks if name == "masks" else masks[0] for name in _mask_keywords(function)}
+    # Keras 3 fills in `mask` only for a call with one tensor: given an initial state, a layer sees no mask.
+    is_withheld = node.version >= KERAS_3 and not any(stated) and (len(inputs) > 1 or node.after)
+    offered = {"mask": None if is_withheld else masks[0], "masks": masks}
+    keywords |= {name: offered[name] for name in _mask_keywords(function)}
     results = scope.call(b, function, [x.value for x in inputs], node._replace(attributes=keywords))
     kept = masks[0] if node.op_type in _KEEP_THE_MASK else None
     listed = results if type(results) in (tuple, list) else [results]

@@ -73,7 +73,8 @@ class Layer:
     def is_operation(self) -> bool:
         if "module" in self.entry:
             return (self.entry["module"] or "").startswith(("keras.src.ops", "keras.ops"))
-        return self.version >= KERAS_3 and "trainable" not in self.config and self.class_name != "InputLayer"
+        is_layer = "trainable" in self.config or self.class_name.startswith(("InputLayer", "SpatialDropout"))
+        return self.version >= KERAS_3 and not is_layer
 
     @property
     def op_type(self) -> str:

@@ -45,6 +45,7 @@ def recurrent(
     node: SourceNode,
     scope: Scope,
     mask: Value | None,
+    masks: list[Value | None],
     return_sequences: bool,
     go_backwards: bool,
     stateful: bool,
@@ -95,7 +96,7 @@ def recurrent(
             y = b.gather(y, 0 if go_backwards else -1, time_axis)
         elif go_backwards:
             y = b.reverse(y, time_axis)
-    passed_on = mask if return_sequences and node.version < _MASK_ENDS_HERE else None
+    passed_on = masks[0] if return_sequences and node.version < _MASK_ENDS_HERE else None
     return [Masked(y, passed_on), *(map(Masked, finals) if return_state else ())]
 
 
@@ -127,18 +128,19 @@ def bidirectional(
     *states: Any,
     node: SourceNode,
     mask: Value | None,
+    masks: list[Value | None],
     layer: Body,
     backward_layer: Body,
     merge_mode: str | None,
     initial_state: Any = None,
 ) -> list[Masked]:
     given, config = flattened(initial_state or list(states)), wrapped_node(layer).attributes
-    keywords = {}
+    keywords = {"mask": mask}
     if node.version >= _BIDIRECTIONAL_ZEROES_MASKED_STEPS:
         keywords["zero_output_for_mask"] = config["return_sequences"]
     half = len(given) // 2
     (forward, *forward_states), (backward, *backward_states) = (
-        call_wrapped(b, direction, [Masked(x, mask), *map(Masked, initial)], **keywords)
+        call_wrapped(b, direction, [Masked(x, masks[0]), *map(Masked, initial)], **keywords)
         for direction, initial in ((layer, given[:half]), (backward_layer, given[half:]))
     )
     y, z = forward.value, backward.value

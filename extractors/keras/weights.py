@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
 
 from mo_rnn.plugin import ModelError
 
@@ -58,40 +57,45 @@ def _weight_counts(layer: Layer, names: list[str]) -> tuple[int, int]:
 
 def attach_by_class(model: Layer, store: Store) -> None:
     """A .keras file has a group for each layer, under its class and a counter, or under its wrapper's attribute."""
-    below: dict[str, list[str]] = defaultdict(list)  # the variables of each group, and of those within it
+    variables: dict[str, list[str]] = {}  # of each group, and of the groups within it
     for path in sorted(store.paths, key=_variable_order):
         steps = _steps(path)
+        variables["/".join(steps)] = []
         if steps[-2:-1] == ["vars"] and "seed_generator" not in steps:
             for depth in range(1, len(steps) - 1):
-                below["/".join(steps[:depth])].append(path)
+                variables.setdefault("/".join(steps[:depth]), []).append(path)
 
-    seen: dict[object, Layer] = {}
+    first_seen: dict[tuple[str, str], Layer] = {}  # a layer that two models share is stored where it comes first
 
     def attach(layer: Layer, group: str) -> None:
-        for child, child_group in _groups(layer, group, seen):
-            attach(child, child_group)
-        # A layer that two models share is stored where it comes first.
-        first = seen.setdefault((layer.class_name, layer.name), layer)
+        first = first_seen.setdefault((layer.class_name, layer.name), layer)
+        if group not in variables and first is not layer:
+            layer.parts, layer.weights = first.parts, first.weights
+            return
         if not layer.parts:
-            layer.weights = [store.tensor(path) for path in below[group]] or first.weights
-        seen.setdefault(layer.entry.get("shared_object_id"), layer)
+            layer.weights = [store.tensor(path) for path in variables.get(group, ())]
+        for key, children in layer.parts.items():
+            attribute = "forward_layer" if key == "layer" and layer.class_name == "Bidirectional" else key
+            if key in ("layers", "cells"):
+                attach_listed([child for child in children if not child.is_operation], f"{group}/{key}".lstrip("/"))
+            else:
+                attach(children[0], f"{group}/{attribute}")
+
+    def attach_listed(layers: list[Layer], container: str) -> None:
+        def group(layer: Layer, number: int) -> str:
+            return f"{container}/{_snake_case(layer.class_name)}_{number}".removesuffix("_0")
+
+        totals, counts = Counter(layer.class_name for layer in layers), Counter[str]()
+        for layer in layers:
+            kind = layer.class_name
+            some_are_elsewhere = group(layer, totals[kind] - 1) not in variables
+            if layer.version < KERAS_3 and some_are_elsewhere and (kind, layer.name) in first_seen:
+                attach(layer, "elsewhere")  # Keras 2 does not count it
+            else:
+                attach(layer, group(layer, counts[kind]))
+                counts[kind] += 1
 
     attach(model, "")
-
-
-def _groups(layer: Layer, group: str, seen: dict[object, Layer]) -> Iterator[tuple[Layer, str]]:
-    for key, children in layer.parts.items():
-        attribute = "forward_layer" if key == "layer" and layer.class_name == "Bidirectional" else key
-        prefix, counts = f"{group}/{attribute}".lstrip("/"), Counter[str]()
-        for child in children:
-            if key not in ("layers", "cells"):
-                yield child, prefix
-            elif child.version < KERAS_3 and (child.entry.get("shared_object_id") or "unshared") in seen:
-                yield child, "nowhere"  # Keras 2 does not count a layer that it has stored already
-            elif not child.is_operation:
-                name = _snake_case(child.class_name)
-                yield child, f"{prefix}/{name}_{counts[name]}".removesuffix("_0")
-                counts[name] += 1
 
 
 def _steps(path: str) -> list[str]:

@@ -53,7 +53,8 @@ def masked_bidirectional_stack():
 def masked_with_initial_state(ids, h, c):
     x = embed(ids)
     backwards = L.GRU(4, go_backwards=True, **SEQUENCES)(x, initial_state=h)
-    return [*L.LSTM(4, **EVERYTHING)(x, initial_state=[h, c]), backwards, L.SimpleRNN(4)(x, initial_state=c)]
+    stated = {"mask": ids > 0} if VERSION >= (3, 0) else {}
+    return [*L.LSTM(4, **EVERYTHING)(x, initial_state=[h, c], **stated), backwards, L.SimpleRNN(4)(x, initial_state=c)]
 
 
 @model((None, 3))
@@ -66,7 +67,7 @@ def masking_and_zero_output(x):
 @model((None, 3), (2,), (2,), (2,), (2,))
 def bidirectional_states(x, *states):
     y, *last = L.Bidirectional(L.LSTM(2, **EVERYTHING), merge_mode="mul")(x, initial_state=list(states))
-    return [*L.Bidirectional(L.SimpleRNN(2, go_backwards=True, **SEQUENCES), merge_mode=None)(y), *last]
+    return [*L.Bidirectional(L.SimpleRNN(2, go_backwards=VERSION < (3, 0), **SEQUENCES), merge_mode=None)(y), *last]
 
 
 @model("ids")

@@ -82,7 +82,7 @@ def while_loop_over_steps(x, h):
         y, states = cell(S.squeeze(S.take(x, i), axis=0), [h])
         return [y], [i + 1, *states]
 
-    y, last = S.contrib.while_loop(lambda i, h: i < 4, step, [S.zeros(1), h], max_iterations=6)
+    y, last = S.contrib.while_loop(lambda i, h: i < 4, step, [S.zeros(1), h + 0], max_iterations=6)
     return [S.slice_axis(y[0], axis=0, begin=0, end=4), *last]
 
 
@@ -191,7 +191,7 @@ if __name__ == "__main__":
         for name in sys.argv[2:] or MODELS:
             try:
                 save(name, Path(scratch))
-            except mx.MXNetError as error:
+            except RuntimeError as error:
                 print("left out:", name, str(error)[-300:])
         for file in sorted(Path(scratch).iterdir()):
             archive.write(file, file.name)
