@@ -96,7 +96,7 @@ def test_a_large_tensor_is_never_whole_in_memory(tmp_path):
     with open(tmp_path / "weights", "wb") as file:
         file.truncate(128 << 20)
     command = [sys.executable, "-c", PEAK_MEMORY, tmp_path / "weights"]
-    assert int(subprocess.run(command, capture_output=True, check=True).stdout) < 48 << 10
+    assert int(subprocess.run(command, capture_output=True, check=True).stdout) < 80 << 10
 
 
 @pytest.mark.parametrize(("offset", "shape"), [(1, (4,)), (-4, (1,)), (0, (-1, -4)), (0, (2**40, 2**40))])

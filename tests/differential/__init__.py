@@ -1,0 +1,1 @@
+"""Random recurrent models from the real frameworks, compared with their IRs on OpenVINO. See README.md."""
