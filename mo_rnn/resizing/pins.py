@@ -1,0 +1,52 @@
+"""Names the node that still depends on a size that the user has freed or changed."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from .. import ops
+from ..dims import Dim, Symbol
+from ..errors import OptionError, ShapeError
+from ..graph import Graph, Node, ancestors
+from .sizes import Resized, with_sizes
+
+
+def check_unpinned(graph: Graph, resized: Resized, uncertain: Collection[Node]) -> None:
+    """Tries each node's shape rule at the wanted sizes, and at twice the declared ones where they are free."""
+    trial = {symbol: resized.wanted.get(symbol, 2 * size) for symbol, size in resized.declared.items()}
+    for node in graph.all_nodes():
+        symbols = [symbol for x in node.inputs if x for dim in x.shape for symbol in resized.symbols_in(dim)]
+        if not symbols:
+            continue
+        if node in uncertain or _has_baked_positions(node, resized):
+            raise _pinned(node, symbols, resized, "its constants are made for that size")
+        try:
+            node.op.infer(*(x and with_sizes(x.type, trial) for x in node.inputs))
+        except ShapeError as error:
+            raise _pinned(node, symbols, resized, f"at another size, {error.cause}") from None
+
+
+def _has_baked_positions(node: Node, resized: Resized) -> bool:
+    """Ops whose shape rule holds at any size, but whose meaning does not."""
+    op, data = node.op, node.inputs[0]
+    if isinstance(op, ops.Pool):
+        return any(dim in resized and resized.old(dim) == size > 1 for dim, size in zip(data.shape[2:], op.kernel))
+    if isinstance(op, ops.Scatter | ops.GatherElements | ops.GatherND) and node.inputs[1].constant:
+        addressed = data.shape[: op.batch_dims + node.inputs[1].shape[-1]] if isinstance(op, ops.GatherND) else data.shape
+        return any(dim in resized for dim in addressed)
+    if isinstance(op, ops.Gather) and (symbols := resized.symbols_in(data.shape[op.axis])):
+        # Row n, step t of a flattened batch is often picked as n * 200 + t.
+        old_sizes: list[Dim] = [resized.declared[symbol] for symbol in symbols if resized.declared[symbol] > 1]
+        products = (n for n in ancestors([node.inputs[1].node]) if isinstance(n.op, ops.Multiply))
+        return any(x.constant and x.scalar in old_sizes for product in products for x in product.inputs)
+    return False
+
+
+def _pinned(node: Node, symbols: list[Symbol], resized: Resized, why: str) -> OptionError:
+    sizes = " or ".join(
+        f"dimension {symbol.name.rpartition('.')[2]} of {symbol.name.rpartition('.')[0]!r} to {resized.declared[symbol]}"
+        for symbol in dict.fromkeys(symbols)
+    )
+    return OptionError(
+        f"it pins {sizes}: {why}", node=str(node.origin), hint="Keep that size, or export the model with the new one."
+    )
