@@ -110,7 +110,13 @@ def parser() -> argparse.ArgumentParser:
     add("--disable_replacers", metavar="LIST", help="rewrites to leave out")
     add("--dump_graphs", metavar="DIR", help="write the graph as text after each phase")
     add("--verbose", **switch, help="also list the inputs and outputs")
-    add("--log_level", type=str.upper, choices=_LOG_LEVELS, metavar="LEVEL", help="INFO is --verbose; DEBUG adds tracebacks")
+    add(
+        "--log_level",
+        type=str.upper,
+        choices=_LOG_LEVELS,
+        metavar="LEVEL",
+        help="INFO is --verbose; DEBUG adds tracebacks",
+    )
     add("--silent", **truth, default=True, help=argparse.SUPPRESS)
 
     for name in _IGNORED:

@@ -35,14 +35,18 @@ def extract_model(extraction: Extraction, options: Options) -> Graph:
     declared = {x.name: x for x in model.graph.inputs}
     cuts = [name for name in specs if name not in declared]
     declared |= {name: _upstream(extraction, name, specs) for name in cuts}
-    graph = _extract(extraction, _cut_off(model, cuts), declared, specs, outputs, keep_unused=not (options.output or cuts))
+    graph = _extract(
+        extraction, _cut_off(model, cuts), declared, specs, outputs, keep_unused=not (options.output or cuts)
+    )
     preprocess(graph, options)
     return graph
 
 
 def input_specs(model: SourceModel, options: Options) -> dict[str, InputSpec]:
     """The items of `--input`, by the tensor that each means. An input port that is cut keeps its "0:node"."""
-    named = [spec.name if _port(model, spec.name) else model.tensor_named(spec.name) for spec in options.input if spec.name]
+    named = [
+        spec.name if _port(model, spec.name) else model.tensor_named(spec.name) for spec in options.input if spec.name
+    ]
     _check_distinct(named, "--input")
     others = [x.name for x in model.graph.inputs if x.name not in named]
     if (count := len(options.input) - len(named)) and count != len(others):

@@ -75,6 +75,8 @@ def read_options(keywords: Mapping[str, Any]) -> Options:
         raise OptionError("give --scale or --scale_values, not both")
     if 0 in (options.scale, *(value for item in options.scale_values for value in item.values)):
         raise OptionError("an input cannot be divided by a scale of 0")
+    if not options.model_name or set(options.model_name) & {"/", os.sep, "\0"}:
+        raise OptionError(f"--model_name: {options.model_name!r} is not a file name; folders go in --output_dir")
     return options
 
 
@@ -163,7 +165,9 @@ def _layouts(value: Any) -> tuple[Layout, ...]:
     return tuple(syntax.layout(axes)._replace(name=name) for name, axes in value.items())
 
 
-def _joined_layouts(layouts: Sequence[Layout], sources: Sequence[Layout], targets: Sequence[Layout]) -> tuple[Layout, ...]:
+def _joined_layouts(
+    layouts: Sequence[Layout], sources: Sequence[Layout], targets: Sequence[Layout]
+) -> tuple[Layout, ...]:
     if (layouts and (sources or targets)) or any(half.target for half in (*sources, *targets)):
         raise OptionError("give --layout, which may hold ->, or else --source_layout and --target_layout")
     joined = list(sources)
@@ -186,7 +190,9 @@ def _names(value: Any) -> tuple[str, ...]:
 
 
 def _paths(value: Any) -> tuple[Path, ...]:
-    return tuple(map(Path, _names(value) if isinstance(value, str) else value if isinstance(value, Iterable) else [value]))
+    return tuple(
+        map(Path, _names(value) if isinstance(value, str) else value if isinstance(value, Iterable) else [value])
+    )
 
 
 def _alike(values: Iterable[Any]) -> bool:

@@ -109,7 +109,9 @@ def _transpose_port(graph: Graph, node: Node, layout: Layout) -> None:
         raise OptionError(f"the two layouts of {node.op.name!r} do not name the same axes")
     b = Builder(graph, Origin(node.op.name, "layout"))
     if is_input:
-        given = graph.add_input(x.type.with_shape(x.shape[source.index(name)] for name in target), node.op.name, node.op.aliases)
+        given = graph.add_input(
+            x.type.with_shape(x.shape[source.index(name)] for name in target), node.op.name, node.op.aliases
+        )
         graph.rewire({x: b.transpose(given, map(target.index, source))})
         graph.parameters.insert(graph.parameters.index(node), graph.parameters.pop())
         graph.discard(node)

@@ -32,7 +32,9 @@ def _has_baked_positions(node: Node, resized: Resized) -> bool:
     if isinstance(op, ops.Pool):
         return any(dim in resized and resized.old(dim) == size > 1 for dim, size in zip(data.shape[2:], op.kernel))
     if isinstance(op, ops.Scatter | ops.GatherElements | ops.GatherND) and node.inputs[1].constant:
-        addressed = data.shape[: op.batch_dims + node.inputs[1].shape[-1]] if isinstance(op, ops.GatherND) else data.shape
+        addressed = (
+            data.shape[: op.batch_dims + node.inputs[1].shape[-1]] if isinstance(op, ops.GatherND) else data.shape
+        )
         return any(dim in resized for dim in addressed)
     if isinstance(op, ops.Gather) and (symbols := resized.symbols_in(data.shape[op.axis])):
         # Row n, step t of a flattened batch is often picked as n * 200 + t.

@@ -40,7 +40,10 @@ class Repairing(Builder):
     def _repaired(self, b: Builder, op: ops.Op, inputs: list[Any]) -> Sequence[Value | None] | None:
         """The inputs that mean at any size what these meant at the declared ones; None if there are none."""
         if self._steps is not None and isinstance(op, ops.Less | ops.LessEqual | ops.Subtract):
-            return [self._counted(b, x, self._steps, is_bound=isinstance(op, ops.Less) and i == 1) for i, x in enumerate(inputs)]
+            return [
+                self._counted(b, x, self._steps, is_bound=isinstance(op, ops.Less) and i == 1)
+                for i, x in enumerate(inputs)
+            ]
         if not any(dim in self.resized for x in inputs if x for dim in x.shape):
             return inputs
         match op:
@@ -78,7 +81,9 @@ class Repairing(Builder):
             adapts = -1 in target and not any(self.resized.old(factor) in target for factor in baked)
             return [data, shape] if adapts or dims.product(target) == data.type.size else None
         sizes = [dims.product(group) for group in groups]
-        self._merged.update((size, group) for size, group in zip(sizes, groups) if size in self.resized and len(group) > 1)
+        self._merged.update(
+            (size, group) for size, group in zip(sizes, groups) if size in self.resized and len(group) > 1
+        )
         repaired = [dim if dim == -1 or size not in self.resized else size for dim, size in zip(target, sizes)]
         return [data, shape if repaired == target else b.vector(repaired, data)]
 
@@ -121,7 +126,9 @@ class Repairing(Builder):
         lengths = ports.lengths and self._lengths(b, ports.lengths, x.shape[batch_dim], x.shape[1 - batch_dim])
         if ports.lengths and not lengths:
             return None
-        return ports._replace(h0=h0, c0=c0, lengths=lengths, mask=ports.mask and self._fitted(b, ports.mask, x.shape[:2]))
+        return ports._replace(
+            h0=h0, c0=c0, lengths=lengths, mask=ports.mask and self._fitted(b, ports.mask, x.shape[:2])
+        )
 
     def _lengths(self, b: Builder, lengths: Value, batch: Dim, time: Dim) -> Value | None:
         if time not in self.resized or not lengths.constant:
@@ -178,7 +185,9 @@ class Repairing(Builder):
         if x.rank or x.dtype.kind != "i" or steps not in self.resized or not dims.follows_from_inputs(steps):
             return x
         if x.made_by(ops.Minimum):
-            return b.add(ops.Minimum(), *(self._counted(b, y, steps, is_bound) if y.constant else y for y in x.node.inputs))
+            return b.add(
+                ops.Minimum(), *(self._counted(b, y, steps, is_bound) if y.constant else y for y in x.node.inputs)
+            )
         if (is_bound and x.scalar == old) or (x.scalar in (old, old - 1) and dims.at_most(3, old)):
             return b.cast(b.scalar(steps - old + x.scalar), x.dtype)
         return x

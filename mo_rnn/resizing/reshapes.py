@@ -87,5 +87,3 @@ def _merge(groups: list[list[Dim]], axis: int, ones: list[Dim], target: Sequence
         group = groups[choices[0]]
         group[:] = group + ones if choices[0] < axis else ones + group
     return bool(choices)
-
-

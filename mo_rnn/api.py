@@ -1,0 +1,160 @@
+"""`convert_model`, and the model that it returns."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Unpack
+
+from . import dims, pipeline
+from .declarations import PHASES
+from .errors import ConversionError, OptionError
+from .graph import Graph, Value
+from .interface import extract_model
+from .keywords import Keywords, PathLike, read_options
+from .options import Options
+from .output_names import default_name, folder_and_name
+from .registry import Registry
+from .tensor_type import DType
+
+if TYPE_CHECKING:
+    import onnx
+    import openvino
+
+    Source: TypeAlias = Path | onnx.ModelProto
+
+Progress: TypeAlias = Callable[[str, float], None]  # the step at hand, and how much of all the work is done
+
+_STEPS = ("load", "extract", *PHASES)
+_SHARE_OF_WRITING = 0.4
+
+
+class Port(NamedTuple):
+    """An input, an output or a state. A free dimension is None."""
+
+    name: str
+    dtype: DType
+    shape: tuple[int | None, ...]
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.dtype}[{','.join('?' if size is None else str(size) for size in self.shape)}]"
+
+
+def convert_model(input_model: PathLike | onnx.ModelProto, **keywords: Unpack[Keywords]) -> Model:
+    """Converts a model file or folder, or an ONNX model in memory. The keywords are the command line's flags.
+
+    Raises a `ConversionError` if that fails. The weights stay in the source's files until the model is saved.
+    """
+    if isinstance(input_model, str | os.PathLike):
+        source: Source = Path(input_model)
+        keywords["model_name"] = keywords.get("model_name") or default_name(Path(input_model))
+    elif type(input_model).__name__ == "ModelProto":
+        source, keywords["framework"] = input_model, "onnx"
+    else:
+        raise OptionError(f"the model must be a path or an onnx.ModelProto, not {type(input_model).__name__}")
+    model = convert(source, read_options(keywords))
+    if model.options.verify or model.options.verify_with:
+        with model.saved_for_now() as xml:
+            model.verification = model.check(xml)
+        if not model.verification.passed:
+            raise ConversionError(str(model.verification))
+    return model
+
+
+def convert(source: Source, options: Options, progress: Progress = lambda step, done: None) -> Model:
+    def begin(step: str) -> None:
+        progress(step, (1 - _SHARE_OF_WRITING) * _STEPS.index(step) / len(_STEPS))
+
+    with _reported(source):
+        if options.verify or options.verify_with:
+            from .verify import require_openvino
+
+            require_openvino()
+        registry = Registry(options.extensions, options.disable_replacers)
+        begin("load")
+        extraction = pipeline.load(source, options, registry)
+        begin("extract")
+        if options.batch:
+            from .batch import with_batch
+
+            options = with_batch(extraction, options, registry)
+        graph = extract_model(extraction, options)
+        for phase in PHASES:
+            begin(phase)
+            graph = pipeline.rewrite(graph, options, registry, (phase,))
+        return Model(source, graph, [], options, registry)
+
+
+class Model:
+    """A converted model: its `inputs`, `outputs`, `states` and recurrent `layers`, and the `graph` itself."""
+
+    def __init__(self, source: Source, graph: Graph, layers: list[Any], options: Options, registry: Registry) -> None:
+        self.graph, self.layers, self.options = graph, layers, options
+        self.inputs = [_port(node.op.name, node.output) for node in graph.parameters]
+        self.outputs = [_port(node.op.name, node.inputs[0]) for node in graph.results]
+        self.states = [_port(name, node.output) for name, node in graph.reads.items()]
+        self.verification: Any = None  # the report, if `verify` or `verify_with` was given
+        self._source, self._registry = source, registry
+
+    def save(self, path: PathLike = ".", emitter: str = "ir") -> Path:
+        """Writes "ir/asr.xml", "ir/asr" or, under the model's name, into "ir/". Returns the XML file's path."""
+        folder, name = folder_and_name(path)
+        xml = folder / f"{name or self.options.model_name}.xml"
+        self.write(xml, emitter)
+        return xml
+
+    def to_openvino(self) -> openvino.Model:
+        """The model, ready for `openvino.compile_model`."""
+        from .verify import require_openvino
+
+        require_openvino()
+        import openvino
+
+        core = openvino.Core()
+        core.set_property({"ENABLE_MMAP": False})  # the files do not last
+        with self.saved_for_now() as xml:
+            return core.read_model(xml)
+
+    def write(self, xml: Path, emitter: str = "ir", progress: Progress = lambda step, done: None) -> None:
+        def wrote(done: int, total: int) -> None:
+            progress("write", 1 - _SHARE_OF_WRITING * (1 - done / max(total, 1)))
+
+        with _reported(self._source):
+            self._registry.emit(self.graph, xml, self.options, emitter)
+
+    def check(self, xml: Path) -> Any:
+        from .verify import verify
+
+        with _reported(self._source):
+            return verify(self._source, xml, self.options, self._registry, self.options.verify_with)
+
+    @contextlib.contextmanager
+    def saved_for_now(self) -> Iterator[Path]:
+        import tempfile
+
+        with tempfile.TemporaryDirectory() as folder:
+            yield self.save(Path(folder, "model.xml"))
+
+
+def _port(name: str, value: Value) -> Port:
+    return Port(name, value.dtype, tuple(None if isinstance(dim, dims.Expr) else dim for dim in value.shape))
+
+
+@contextlib.contextmanager
+def _reported(source: Source) -> Iterator[None]:
+    """Whatever goes wrong inside comes out as a `ConversionError` that names the file."""
+    file = str(source) if isinstance(source, Path) else ""
+    try:
+        yield
+    except ConversionError as error:
+        error.file = error.file or file
+        raise
+    except OSError as error:
+        raise ConversionError(error.strerror or str(error), file=str(error.filename or file)) from error
+    except MemoryError as error:
+        raise ConversionError("there is not enough memory to convert it", file=file) from error
+    except Exception as error:
+        cause = f"cannot be converted: {type(error).__name__}: {error}"
+        raise ConversionError(cause, file=file, hint="--log_level DEBUG shows where.") from error
