@@ -17,6 +17,7 @@ from .keywords import Keywords, PathLike, read_options
 from .options import Options
 from .output_names import default_name, folder_and_name
 from .registry import Registry
+from .summary import recurrent_layers
 from .tensor_type import DType
 
 if TYPE_CHECKING:
@@ -84,14 +85,15 @@ def convert(source: Source, options: Options, progress: Progress = lambda step, 
         for phase in PHASES:
             begin(phase)
             graph = pipeline.rewrite(graph, options, registry, (phase,))
-        return Model(source, graph, [], options, registry)
+        return Model(source, graph, options, registry)
 
 
 class Model:
     """A converted model: its `inputs`, `outputs`, `states` and recurrent `layers`, and the `graph` itself."""
 
-    def __init__(self, source: Source, graph: Graph, layers: list[Any], options: Options, registry: Registry) -> None:
-        self.graph, self.layers, self.options = graph, layers, options
+    def __init__(self, source: Source, graph: Graph, options: Options, registry: Registry) -> None:
+        self.graph, self.options = graph, options
+        self.layers = recurrent_layers(graph)
         self.inputs = [_port(node.op.name, node.output) for node in graph.parameters]
         self.outputs = [_port(node.op.name, node.inputs[0]) for node in graph.results]
         self.states = [_port(name, node.output) for name, node in graph.reads.items()]
@@ -122,7 +124,7 @@ class Model:
             progress("write", 1 - _SHARE_OF_WRITING * (1 - done / max(total, 1)))
 
         with _reported(self._source):
-            self._registry.emit(self.graph, xml, self.options, emitter)
+            self._registry.emit(self.graph, xml, self.options, emitter, progress=wrote)
 
     def check(self, xml: Path) -> Any:
         from .verify import verify

@@ -99,12 +99,12 @@ def _destination(args: argparse.Namespace) -> tuple[Path, str | None]:
 
 
 def _convert(source: Path, xml: Path, options: Options, args: argparse.Namespace) -> int:
-    from . import api
+    from . import api, summary
 
     with ProgressBar() as progress:
         model = api.convert(source, options, progress)
         model.write(xml, args.emitter, progress)
-    lines = [*map(str, model.layers), *(f"state {state}" for state in model.states)]
+    lines = [*summary.describe(model.layers), *(f"state {state}" for state in model.states)]
     if args.verbose or not args.silent or args.log_level in ("INFO", "DEBUG", "NOTSET"):
         lines += [*(f"input {port}" for port in model.inputs), *(f"output {port}" for port in model.outputs)]
     report = model.check(xml) if options.verify or options.verify_with else None

@@ -17,7 +17,7 @@ _EXAMPLES = """examples:
   mo_rnn --input_model frozen.pb --input "x[1,?,80],keep_prob->1.0" --output logits --output_dir ir/
   mo_rnn --saved_model_dir export/ --batch 1 --stateful --verify"""
 
-_IGNORED = "use_new_frontend use_legacy_frontend progress stream_output share_weights legacy_mxnet_model".split()
+_IGNORED = "use_new_frontend use_legacy_frontend progress stream_output share_weights legacy_mxnet_model"
 _OUT_OF_SCOPE = {
     "rewrites are plugins; see --extensions": "transformations_config tensorflow_custom_operations_config_update",
     "custom ops are plugins; see --extensions": "tensorflow_custom_layer_libraries",
@@ -119,7 +119,7 @@ def parser() -> argparse.ArgumentParser:
     )
     add("--silent", **truth, default=True, help=argparse.SUPPRESS)
 
-    for name in _IGNORED:
+    for name in _IGNORED.split():
         parser.add_argument(f"--{name}", **truth, help=argparse.SUPPRESS)
     for reason, names in _OUT_OF_SCOPE.items():
         spellings = ["-d" if name == "d" else f"--{name}" for name in names.split()]

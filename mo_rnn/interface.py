@@ -35,6 +35,8 @@ def extract_model(extraction: Extraction, options: Options) -> Graph:
     declared = {x.name: x for x in model.graph.inputs}
     cuts = [name for name in specs if name not in declared]
     declared |= {name: _upstream(extraction, name, specs) for name in cuts}
+    if options.stateful or options.expose_states:
+        specs = {name: _with_traceable_ones(declared[name], spec) for name, spec in specs.items()}
     graph = _extract(
         extraction, _cut_off(model, cuts), declared, specs, outputs, keep_unused=not (options.output or cuts)
     )
@@ -106,6 +108,15 @@ def _upstream(extraction: Extraction, name: str, specs: Mapping[str, InputSpec])
     except ConversionError:
         return SourceInput(name)
     return SourceInput(name, value.dtype, [dim if isinstance(dim, int) else None for dim in value.shape])
+
+
+def _with_traceable_ones(declared: SourceInput, spec: InputSpec) -> InputSpec:
+    """Keeps a chunk of one step a symbol until state is placed: folding would erase all work along that axis."""
+    if spec.shape is None or spec.value is not None:
+        return spec
+    old = declared.shape if declared.shape is not None else [None] * (len(spec.shape) - 1)
+    ones = [axis for axis, (size, old_size) in enumerate(zip(spec.shape, old)) if size == 1 != old_size]
+    return spec.replace(shape=tuple(Between(1, 1) if axis in ones else size for axis, size in enumerate(spec.shape)))
 
 
 def _extract(

@@ -46,8 +46,9 @@ def _has_baked_positions(node: Node, resized: Resized) -> bool:
 
 def _pinned(node: Node, symbols: list[Symbol], resized: Resized, why: str) -> OptionError:
     sizes = " or ".join(
-        f"dimension {symbol.name.rpartition('.')[2]} of {symbol.name.rpartition('.')[0]!r} to {resized.declared[symbol]}"
+        f"axis {axis} of {name!r} to {resized.declared[symbol]}"
         for symbol in dict.fromkeys(symbols)
+        for name, axis in [symbol.name.rsplit(".", 1)]
     )
     return OptionError(
         f"it pins {sizes}: {why}", node=str(node.origin), hint="Keep that size, or export the model with the new one."

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import control, dims, ops
+from ..axes import repeats_along
 from ..builder import Builder, Operand
 from ..dims import Dim
 from ..graph import Graph, Node, Origin, Value
@@ -142,7 +143,7 @@ class Repairing(Builder):
         for shape in shapes:
             for axis in range(-min(x.rank, len(shape)), 0):
                 dim = shape[axis]
-                if dim in self.resized and x.shape[axis] == self.resized.old(dim) and _repeats(x, axis):
+                if dim in self.resized and x.shape[axis] == self.resized.old(dim) and repeats_along(x, axis):
                     x = b.slice(x, axis, 0, 1)
                     if spread and dims.follows_from_inputs(dim):
                         x = b.broadcast(x, [dim] + [1] * (-1 - axis))
@@ -191,15 +192,3 @@ class Repairing(Builder):
         if (is_bound and x.scalar == old) or (x.scalar in (old, old - 1) and dims.at_most(3, old)):
             return b.cast(b.scalar(steps - old + x.scalar), x.dtype)
         return x
-
-
-def _repeats(x: Value, axis: int) -> bool:
-    """Whether all slices along `axis`, counted from the back, are equal. Rows of a model's input are never taken so."""
-    while x.made_by(ops.Broadcast) or x.made_by(ops.Tile):
-        x = x.node.inputs[0]
-        if x.rank < -axis or x.shape[axis] == 1:
-            return True
-    if x.constant is None:
-        return False
-    array = x.constant.array()
-    return array.size > 0 and bool((array == array.take([0], axis)).all())

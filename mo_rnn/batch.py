@@ -1,0 +1,58 @@
+"""Turns `--batch` into input shapes. The batch axis of an input is the one that becomes the recurrent layers' batch."""
+
+from __future__ import annotations
+
+from . import axes, pipeline
+from .errors import OptionError
+from .extraction import Extraction
+from .graph import Graph, Node, Value
+from .interface import extract_model, input_specs
+from .options import InputSpec, Options
+from .preprocessing import axis_names, by_port
+from .registry import Registry
+
+
+def with_batch(extraction: Extraction, options: Options, registry: Registry) -> Options:
+    """The layers show only after recognition, so the model is taken that far once at its own shapes."""
+    trial = options.replace(layout=tuple(item._replace(target=()) for item in options.layout), dump_graphs=None)
+    graph = pipeline.rewrite(extract_model(extraction, trial), trial, registry, ("front", "middle"))
+    found = _batch_axes(graph, options)
+    if not found:
+        raise OptionError("--batch: no input has an axis that becomes the batch", hint="Name the axis n in --layout.")
+    specs = input_specs(extraction.model, options)
+    for node in graph.parameters:
+        spec = specs.setdefault(node.op.name, InputSpec(node.op.name))
+        if node in found:
+            shape = list(spec.shape or [dim if isinstance(dim, int) else None for dim in node.output.shape])
+            if spec.shape and isinstance(shape[found[node]], int) and shape[found[node]] != options.batch:
+                raise OptionError(
+                    f"--batch contradicts the shape given for {spec.name!r}, whose axis {found[node]} it is"
+                )
+            shape[found[node]] = options.batch
+            specs[node.op.name] = spec.replace(shape=tuple(shape))
+    return options.replace(input=tuple(specs.values()), batch=None)
+
+
+def _batch_axes(graph: Graph, options: Options) -> dict[Node, int]:
+    layers = [node for node in graph.all_nodes() if any(final.rank > 1 for _, final in axes.states_of(node))]
+    layouts = by_port(graph, options.layout, "--layout", outputs_too=True)
+    found = {}
+    for node in graph.parameters:
+        names = axis_names(layouts[node].source, node.output.rank) if node in layouts else []
+        candidates = [names.index("n")] if "n" in names else _candidates(node.output, layers)
+        if candidates:
+            found[node] = candidates[0]
+    return found
+
+
+def _candidates(x: Value, layers: list[Node]) -> list[int]:
+    """With no layer it is axis 0. An axis that is one layer's batch but another's time is not it."""
+    if not layers:
+        return [0] * (x.rank > 0)
+    states = [final for layer in layers for _, final in axes.states_of(layer) if final.rank > 1]
+    return [
+        axis
+        for axis, places in enumerate(axes.follow(x, axis) for axis in range(x.rank))
+        if any(state in places and places[state].axis == 0 for state in states)
+        and not any(axes.steps_along(layer, places) for layer in layers)
+    ]
