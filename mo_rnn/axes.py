@@ -12,7 +12,7 @@ from .graph import Graph, Node, Value
 
 _KEEPS_AXES = (
     ops.Concat, ops.Slice, ops.Reverse, ops.ReverseSequence, ops.Tile, ops.Pad, ops.ShapeKeeping, ops.TopK,
-    ops.GatherElements, ops.ScatterElements,
+    ops.GatherElements, ops.ScatterElements, ops.Require,
 )  # fmt: skip
 
 

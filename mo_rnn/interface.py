@@ -14,6 +14,7 @@ from .dims import Dim
 from .errors import ConversionError, ModelError, OptionError, UnsupportedError
 from .extraction import Extraction
 from .graph import Graph, Value
+from .guessing import settled
 from .options import Between, Dimension, InputSpec, Options
 from .preprocessing import preprocess
 from .resizing.pins import check_unpinned
@@ -37,9 +38,8 @@ def extract_model(extraction: Extraction, options: Options) -> Graph:
     declared |= {name: _upstream(extraction, name, specs) for name in cuts}
     if options.stateful or options.expose_states:
         specs = {name: _with_traceable_ones(declared[name], spec) for name, spec in specs.items()}
-    graph = _extract(
-        extraction, _cut_off(model, cuts), declared, specs, outputs, keep_unused=not (options.output or cuts)
-    )
+    source, is_whole = _cut_off(model, cuts), not (options.output or cuts)
+    graph = settled(lambda: _extract(extraction, source, declared, specs, outputs, is_whole), model.output_ranks)
     preprocess(graph, options)
     return graph
 
@@ -100,11 +100,11 @@ def _cut_off(model: SourceModel, cuts: Sequence[str]) -> SourceGraph:
 
 def _upstream(extraction: Extraction, name: str, specs: Mapping[str, InputSpec]) -> SourceInput:
     """What the part of the model that is cut away tells of an inner tensor, if that part can be extracted."""
-    source = extraction.model.graph
+    source, tensor = extraction.model.graph, _tensor_named(extraction.model, name)
     declared = {x.name: x for x in source.inputs}
     shapes = {name: specs[name] for name, x in declared.items() if name in specs and x.shape is None}
     try:
-        (value,) = _extract(extraction, source, declared, shapes, [_tensor_named(extraction.model, name)]).outputs
+        (value,) = settled(lambda: _extract(extraction, source, declared, shapes, [tensor]), {}).outputs
     except ConversionError:
         return SourceInput(name)
     return SourceInput(name, value.dtype, [dim if isinstance(dim, int) else None for dim in value.shape])
@@ -157,6 +157,10 @@ def _extract(
 
 
 def _input_type(declared: SourceInput, spec: InputSpec, resized: Resized) -> TensorType:
+    if declared.dtype == np.dtype(object):
+        raise UnsupportedError(
+            f"the input {spec.name!r} is not a tensor of a supported type", hint="Cut the model after it with --input."
+        )
     shape = declared.shape if spec.shape is None else spec.shape
     if shape is None:
         raise OptionError(

@@ -45,8 +45,8 @@ class Sources:
             return inputs[::2]
         if isinstance(op, ops.Movement):
             return inputs[: op.data_inputs]
-        if isinstance(op, ops.Convert):
-            return inputs
+        if isinstance(op, ops.Convert | ops.Require):
+            return inputs[:1]
         return [self._outside[value]] if value in self._outside else []
 
 
