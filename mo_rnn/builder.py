@@ -17,7 +17,7 @@ from . import dims, folding, ops
 from .dims import Dim
 from .errors import ShapeError, UnsupportedError
 from .graph import Value
-from .node_builder import NodeBuilder, Operand
+from .node_builder import NodeBuilder, Operand, integer
 from .tensor_type import I64, TensorType, axis_in, is_size
 
 __all__ = ["Builder", "Operand", "Size", "known", "known_dims"]
@@ -138,8 +138,10 @@ class Builder(NodeBuilder):
         if stop is None:
             stop = ops.END if step > 0 else -ops.END
         op = ops.Slice(axis_in(x.rank, axis), int(step))
-        bounds = [self._bound(bound, x) for bound in (start, stop)]
         size = x.shape[op.axis]
+        if (start, stop, step) == (0, size, 1):
+            return self.local(x)
+        bounds = [self._bound(bound, x) for bound in (start, stop)]
         if step == -1 and op.span(x.type, *(bound.type for bound in bounds)) == (size - 1, -1):
             return self.reverse(x, axis)
         return self.add(op, x, *bounds)
@@ -147,7 +149,7 @@ class Builder(NodeBuilder):
     def _bound(self, bound: Size, x: Value) -> Value:
         size = bound.scalar if isinstance(bound, Value) and bound.constant else bound
         if isinstance(size, int | np.integer):
-            return self.const([max(-ops.END, min(int(size), ops.END))], I64)
+            return self.add(integer(max(-ops.END, min(int(size), ops.END)), (1,), I64))
         return self.vector([bound], x)
 
     def split(self, x: Value, sizes: Sequence[Size] | int, axis: int) -> tuple[Value, ...]:

@@ -66,9 +66,11 @@ class Expr:
         self._hash = hash(frozenset(terms.items()))
 
     def __add__(self, other: Dim) -> Dim:
-        return _polynomial([*self.terms.items(), *_terms(other).items()])
+        return self if other == 0 else _polynomial([*self.terms.items(), *_terms(other).items()])
 
     def __mul__(self, other: Dim) -> Dim:
+        if other == 1:
+            return self
         return _polynomial(
             (tuple(sorted(left + right, key=lambda atom: atom.key)), a * b)
             for left, a in self.terms.items()
@@ -179,7 +181,7 @@ def bounds(dim: Dim) -> tuple[float, float]:
 
 def at_most(a: Dim, b: Dim) -> bool:
     """Whether a <= b is certain."""
-    return _never_negative(b - a, tries=4)
+    return a <= b if isinstance(a, int) and isinstance(b, int) else _never_negative(b - a, tries=4)
 
 
 def minimum(a: Dim, b: Dim) -> Dim:
@@ -212,6 +214,8 @@ def broadcast(*dims: Dim) -> Dim:
 
 
 def may_equal(a: Dim, b: Dim) -> bool:
+    if a == b:
+        return True
     low, high = bounds(a - b)
     return low <= 0 <= high
 

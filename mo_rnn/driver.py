@@ -42,6 +42,7 @@ class Driver:
         for sweep in range(MOST_SWEEPS):
             if not any([self._visit(node) for node in graph.ordered() if node in graph]):
                 graph.settled_phase = self.phase
+                graph.prune()
                 return sweep > 0
         raise ConversionError(
             f"the {self.phase} phase does not settle; the replacer {self._last_applied} keeps applying"

@@ -148,6 +148,7 @@ class Graph(_MultiDiGraph):
         self.assigns: dict[str, Node] = {}
         self.carried = 0  # in a loop's body, how many states follow the first input and the first output
         self.settled_phase = ""  # the driver has nothing left to do here in this phase
+        self.folded: dict[tuple[ops.Op, tuple[Value | None, ...]], tuple[Value, ...]] = {}  # the builder's memory
         self._computed: dict[tuple[ops.Op, tuple[Value | None, ...]], Node] = {}
 
     @property
@@ -220,11 +221,18 @@ class Graph(_MultiDiGraph):
         self.prune(self._remove(node))
 
     def prune(self, suspects: Iterable[Node] | None = None) -> None:
-        """Removes those of the `suspects` (default: all nodes) that nothing reads, and what only they read."""
-        pending = list(self if suspects is None else suspects)
+        """Removes those of the `suspects` (default: all nodes) that nothing reads, and what only they read.
+
+        Constants go only when all nodes are pruned: the next step of a chain is likely to want the same ones.
+        """
+        pending, kept = (
+            (list(self), _ALWAYS_ALIVE) if suspects is None else (list(suspects), (*_ALWAYS_ALIVE, ops.Const))
+        )
+        if suspects is None:
+            self.folded.clear()
         while pending:
             node = pending.pop()
-            if node in self and not self._succ[node] and not isinstance(node.op, _ALWAYS_ALIVE):  # type: ignore[attr-defined]
+            if node in self and not self._succ[node] and not isinstance(node.op, kept):  # type: ignore[attr-defined]
                 pending += self._remove(node)
 
     def _remove(self, node: Node) -> list[Node]:

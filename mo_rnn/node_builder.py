@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any, Self, TypeAlias
@@ -13,11 +14,17 @@ from . import folding, ops
 from .errors import UnsupportedError
 from .graph import Graph, Node, Origin, Value
 from .tensor import Stored, Tensor
-from .tensor_type import BOOL
+from .tensor_type import BOOL, I64
 
 Operand: TypeAlias = Value | Tensor | np.ndarray | np.generic | float | Sequence[Any]
 
 at_work: ContextVar[NodeBuilder] = ContextVar("builder")
+
+
+@functools.lru_cache(maxsize=4096)
+def integer(number: int, shape: tuple[int, ...], dtype: DTypeLike) -> ops.Const:
+    """Indices and bounds recur so often that making each anew would dominate a long graph's conversion."""
+    return ops.Const(Stored(np.asarray(number, dtype).reshape(shape)))
 
 
 class NodeBuilder:
@@ -47,8 +54,11 @@ class NodeBuilder:
         inputs = tuple([None if operand is None else self._input(op, operand, operands) for operand in operands])
         if existing := self.graph.find(op, inputs):
             return existing.outputs
+        if (folded := self.graph.folded.get((op, inputs))) and all(value.node in self.graph for value in folded):
+            return folded
         types = folding.infer(op, inputs)
         if folded := self.fold(op, inputs, types):
+            self.graph.folded[op, inputs] = folded
             return folded
         node = self.graph.insert(op, inputs, types, self.origin)
         self.created.append(node)
@@ -64,6 +74,8 @@ class NodeBuilder:
             return self.local(data) if dtype is None else self.add(ops.Convert(np.dtype(dtype)), data)
         if isinstance(data, Tensor):
             return self.const(self.add(ops.Const(data)), dtype)
+        if type(data) is int:
+            return self.add(integer(data, (), dtype or I64))
         array = np.asarray(data, dtype)
         if dtype is None and array.dtype == np.float64 and not isinstance(data, np.ndarray | np.generic):
             array = array.astype(np.float32 if array.size else np.int64)

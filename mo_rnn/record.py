@@ -19,15 +19,16 @@ class Record:
         cls.fields = tuple(dict.fromkeys([*cls.fields, *own]))
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        state = self.__dict__
-        state.update(zip(self.fields, args), **kwargs)
-        try:
-            values = tuple([getattr(self, name) for name in self.fields])
-        except AttributeError as missing:
-            raise TypeError(f"{type(self).__name__} needs a value for {missing.name!r}") from None
-        if len(args) > len(values) or (kwargs and not kwargs.keys() <= set(self.fields[len(args) :])):
-            raise TypeError(f"{type(self).__name__} has the fields {self.fields}, but got {args} and {kwargs}")
-        state["_key"] = (type(self), *values)
+        state, fields = self.__dict__, self.fields
+        state.update(zip(fields, args), **kwargs)
+        if kwargs or len(args) != len(fields):
+            if len(args) > len(fields) or not kwargs.keys() <= set(fields[len(args) :]):
+                raise TypeError(f"{type(self).__name__} has the fields {fields}, but got {args} and {kwargs}")
+            try:
+                args = tuple([getattr(self, name) for name in fields])
+            except AttributeError as missing:
+                raise TypeError(f"{type(self).__name__} needs a value for {missing.name!r}") from None
+        state["_key"] = (type(self), args)
 
     def replace(self, **changes: Any) -> Self:
         return type(self)(**(self.as_dict() | changes))

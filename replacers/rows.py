@@ -7,9 +7,13 @@ from typing import NamedTuple
 
 from mo_rnn.plugin import Builder, Node, Value, dims, ops
 
+_SAME_ELEMENTS = (ops.Broadcast, ops.Tile, ops.Reshaping)
+
 
 def row_count(value: Value, width: dims.Dim) -> dims.Dim | None:
     """How many rows it has, if it is one batch axis at most, followed by axes that hold `width` features."""
+    if len(value.shape) == 2 and value.shape[1] == width:
+        return value.shape[0]
     shape = [dim for dim in value.shape if dim != 1]
     if dims.product(shape) == width:
         return 1
@@ -46,7 +50,7 @@ def readers(value: Value) -> Iterator[Node]:
 
 def number_in(value: Value) -> float | None:
     """The one number that a constant is filled with."""
-    while value.made_by(ops.Broadcast) or value.made_by(ops.Tile) or value.made_by(ops.Reshaping):
+    while isinstance(value.node.op, _SAME_ELEMENTS):
         value = value.node.inputs[0]
     tensor = value.constant
     if tensor is None or not tensor.size:
@@ -55,9 +59,16 @@ def number_in(value: Value) -> float | None:
     return first if tensor.size == 1 or tensor.is_all(first) else None
 
 
+def all_equal(integers: Value, size: dims.Dim) -> bool:
+    """Whether each element is certainly `size`."""
+    while isinstance(integers.node.op, (*_SAME_ELEMENTS, ops.Convert)) and integers.node.inputs[0].dtype.kind == "i":
+        integers = integers.node.inputs[0]
+    return set(integers.type.content or [number_in(integers)]) == {size}
+
+
 def as_matrix(b: Builder, value: Value, width: int) -> Value:
     """[rows, width]."""
-    return b.reshape(value, [-1, width])
+    return value if value.shape[1:] == (width,) else b.reshape(value, [-1, width])
 
 
 def shaped_like(b: Builder, rows: Value, like: Value, leading: int = 0) -> Value:

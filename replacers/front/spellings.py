@@ -1,10 +1,10 @@
-"""One spelling for the clips and the masks that frameworks write in several ways."""
+"""One spelling for the clips, masks, comparisons and reversals that frameworks write in several ways."""
 
 from __future__ import annotations
 
-from mo_rnn.plugin import BOOL, Builder, Node, Value, ops, replacer
+from mo_rnn.plugin import BOOL, I64, Builder, Node, Value, ops, replacer
 
-from ..rows import number_in
+from ..rows import all_equal, number_in
 
 
 @replacer(ops.Minimum, ops.Maximum, phase="front")
@@ -53,3 +53,27 @@ def _flagged(term: Value) -> tuple[Value, bool, Value] | None:
         if factor.made_by(ops.Convert) and (flags := factor.node.inputs[0]).dtype == BOOL:
             return (flags.node.inputs[0], not when, x) if flags.made_by(ops.LogicalNot) else (flags, when, x)
     return None
+
+
+@replacer(ops.Less, ops.LessEqual, phase="front")
+def compare_counts_as_integers(b: Builder, node: Node) -> Value | None:
+    """Old ONNX could compare floats only, so exporters convert a loop's counter and its bound."""
+    if node.inputs[0].dtype.kind != "f" or not any(
+        x.made_by(ops.Convert) and x.node.inputs[0].scalar for x in node.inputs
+    ):
+        return None
+    left, right = (_as_integers(b, x) for x in node.inputs)
+    return left and right and b.add(node.op, left, right)
+
+
+def _as_integers(b: Builder, x: Value) -> Value | None:
+    if x.made_by(ops.Convert) and x.node.inputs[0].dtype.kind == "i":
+        return b.cast(x.node.inputs[0], I64)
+    number = x.constant and number_in(x)
+    return b.cast(x, I64) if number is not None and abs(number) < ops.END and number == int(number) else None
+
+
+@replacer(ops.ReverseSequence, phase=("front", "middle"))
+def full_lengths_reverse_all(b: Builder, node: Node) -> Value | None:
+    x, lengths = node.inputs
+    return b.reverse(x, node.op.seq_axis) if all_equal(lengths, x.shape[node.op.seq_axis]) else None
