@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import TypeVar
 
 from . import dims, ops
-from .builder import Builder, Size, known
+from .builder import Builder, known
 from .errors import ShapeError, UnsupportedError
 from .graph import Value
 from .tensor_type import I64, is_size
+
+Item = TypeVar("Item")
 
 
 def strided_slice(
@@ -39,7 +42,7 @@ def strided_slice(
             x = b.unsqueeze(x, axis)
             axis += 1
         elif shrink_axis_mask & bit:
-            x = b.gather(x, 0 if begin_mask & bit else element(b, begin, item), axis)
+            x = b.gather(x, element(b, begin, item), axis)
         else:
             start = None if begin_mask & bit else element(b, begin, item)
             stop = None if end_mask & bit else element(b, end, item)
@@ -130,5 +133,5 @@ def batch_to_space(b: Builder, x: Value, block: Sequence[int], crops: Value) -> 
     return pad(b, joined, -b.pad_axis(crops, 0, 1, x.rank - count - 1))
 
 
-def _interleaved(first: Sequence[Size], second: Sequence[Size]) -> list:
+def _interleaved(first: Sequence[Item], second: Sequence[Item]) -> list[Item]:
     return [item for pair in zip(first, second) for item in pair]

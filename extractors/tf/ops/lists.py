@@ -1,0 +1,204 @@
+"""TensorLists and TensorArrays, as `mo_rnn.lists` holds them. A TensorArray's items travel in its `flow`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mo_rnn.plugin import I32, Builder, Size, UnsupportedError, Value, dims, known_dims, lists, ops
+from mo_rnn.record import Record
+
+from ..attributes import ElementType, StaticShape, numeric
+from . import tf_op
+
+
+class ArrayHandle(Record):
+    grows: bool
+    element_shape: StaticShape
+
+
+def _readable(b: Builder, items: Value, element_shape: Value | StaticShape) -> Value:
+    """What was never written is zeros, if its shape is known."""
+    shape = known_dims(element_shape) if isinstance(element_shape, Value) else element_shape
+    if items.type.unwritten and (shape is None or None in shape):
+        raise UnsupportedError("it reads a list before anything is written to it, so its items' shape is unknown")
+    return lists.with_item_shape(b, items, shape or ())  # type: ignore[arg-type]
+
+
+def _resized(b: Builder, items: Value, length: Value) -> Value:
+    if items.type.unwritten:
+        return lists.empty(b, length, items.dtype)
+    return b.pad_axis(items, 0, 0, b.scalar(length) - b.dim(items, 0))
+
+
+def _written(b: Builder, items: Value, index: Value, item: Value, grows: bool) -> Value:
+    if grows:
+        items = lists.with_item_shape(b, items, item.shape)
+        items = _resized(b, items, b.add(ops.Maximum(), b.dim(items, 0), b.scalar(index) + 1))
+    return lists.set_item(b, items, index, item)
+
+
+def _count_from_zero(indices: Value) -> dims.Dim | None:
+    """n, if the indices are 0, 1, ... n - 1."""
+    if indices.constant:
+        return indices.constant.size if indices.constant.array().tolist() == [*range(indices.constant.size)] else None
+    if indices.made_by(ops.Range) and (indices.node.inputs[0].scalar, indices.node.inputs[2].scalar) == (0, 1):
+        return indices.shape[0]
+    return None
+
+
+def _gathered(b: Builder, items: Value, indices: Value) -> Value:
+    if _count_from_zero(indices) is None:
+        return b.gather(items, indices)
+    return items if indices.shape[0] == items.shape[0] else b.slice(items, 0, 0, b.dim(indices, 0))
+
+
+def _scattered(b: Builder, items: Value, indices: Value, values: Value, grows: bool) -> Value:
+    in_order = _count_from_zero(indices) is not None
+    if in_order and (indices.shape[0] == items.shape[0] or (grows and items.shape[0] == 0)):
+        return values
+    length: Size = b.dim(items, 0)
+    if grows:
+        length = b.add(ops.Maximum(), length, b.scalar(b.reduce(ops.ReduceMax, indices, None)) + 1)
+    if in_order and items.type.unwritten:
+        return _resized(b, values, b.scalar(length))
+    items = _resized(b, lists.with_item_shape(b, items, values.shape[1:]), b.scalar(length))
+    room = b.broadcast(items, [1, *values.shape[1:]], values)
+    return b.add(ops.ScatterND(), room, b.unsqueeze(indices, 1), values)
+
+
+def _joined(b: Builder, items: Value) -> tuple[Value, Value]:
+    """The items concatenated, and each one's length."""
+    count, length, *rest = items.shape
+    return b.reshape(items, [count * length, *rest]), b.full([count], b.dim(items, 1), None, items)
+
+
+@tf_op("TensorArrayV3")
+def tensor_array(
+    b: Builder,
+    size: Value,
+    *,
+    dtype: ElementType,
+    element_shape: StaticShape = None,
+    dynamic_size: bool = False,
+    clear_after_read: bool = True,
+    identical_element_shapes: bool = False,
+    tensor_array_name: str = "",
+) -> tuple[ArrayHandle, Value]:
+    """The last three attributes only turn some programs into errors."""
+    return ArrayHandle(dynamic_size, element_shape), lists.empty(b, size, numeric(dtype))
+
+
+@tf_op("TensorArrayReadV3")
+def array_read(b: Builder, array: ArrayHandle, index: Value, items: Value, *, dtype: ElementType) -> Value:
+    return b.gather(_readable(b, items, array.element_shape), index)
+
+
+@tf_op("TensorArrayWriteV3")
+def array_write(b: Builder, array: ArrayHandle, index: Value, item: Value, items: Value) -> Value:
+    return _written(b, items, index, item, array.grows)
+
+
+@tf_op("TensorArrayGatherV3")
+def array_gather(
+    b: Builder, array: ArrayHandle, indices: Value, items: Value, *, dtype: ElementType, element_shape: Any = None
+) -> Value:
+    return _gathered(b, _readable(b, items, element_shape or array.element_shape), indices)
+
+
+@tf_op("TensorArrayScatterV3")
+def array_scatter(b: Builder, array: ArrayHandle, indices: Value, values: Value, items: Value) -> Value:
+    return _scattered(b, items, indices, values, array.grows)
+
+
+@tf_op("TensorArrayConcatV3")
+def array_concat(
+    b: Builder, array: ArrayHandle, items: Value, *, dtype: ElementType, element_shape_except0: Any = None
+) -> tuple[Value, Value]:
+    return _joined(b, _readable(b, items, array.element_shape))
+
+
+@tf_op("TensorArraySizeV3")
+def array_size(b: Builder, array: ArrayHandle, items: Value) -> Value:
+    return list_length(b, items)
+
+
+@tf_op("TensorListLength")
+def list_length(b: Builder, items: Value) -> Value:
+    return b.cast(b.dim(items, 0), I32)
+
+
+@tf_op("TensorListReserve")
+def list_reserve(b: Builder, shape: Value, length: Size, *, element_dtype: ElementType, shape_type: Any) -> Value:
+    return lists.empty(b, length, numeric(element_dtype))
+
+
+@tf_op("EmptyTensorList")
+def empty_list(b: Builder, shape: Value, most: Value, *, element_dtype: ElementType, shape_type: Any) -> Value:
+    return lists.empty(b, 0, numeric(element_dtype))
+
+
+@tf_op("TensorListFromTensor")
+def list_from_tensor(b: Builder, items: Value, shape: Value, *, element_dtype: ElementType, shape_type: Any) -> Value:
+    return items
+
+
+@tf_op("TensorListStack")
+def list_stack(b: Builder, items: Value, shape: Value, *, element_dtype: ElementType, num_elements: int = -1) -> Value:
+    return _readable(b, items, shape)
+
+
+@tf_op("TensorListConcatV2")
+def list_concat(
+    b: Builder, items: Value, shape: Value, lengths: Value, *, element_dtype: ElementType, shape_type: Any
+) -> tuple[Value, Value]:
+    return _joined(b, _readable(b, items, shape))
+
+
+@tf_op("TensorListGetItem")
+def list_get(b: Builder, items: Value, index: Value, shape: Value, *, element_dtype: ElementType) -> Value:
+    return b.gather(_readable(b, items, shape), index)
+
+
+@tf_op("TensorListSetItem")
+def list_set(
+    b: Builder,
+    items: Value,
+    index: Value,
+    item: Value,
+    *,
+    element_dtype: ElementType,
+    resize_if_index_out_of_bounds: bool = False,
+) -> Value:
+    return _written(b, items, index, item, resize_if_index_out_of_bounds)
+
+
+@tf_op("TensorListPushBack")
+def list_push(b: Builder, items: Value, item: Value, *, element_dtype: ElementType) -> Value:
+    return lists.append(b, items, item)
+
+
+@tf_op("TensorListPopBack")
+def list_pop(b: Builder, items: Value, shape: Value, *, element_dtype: ElementType) -> tuple[Value, Value]:
+    items = _readable(b, items, shape)
+    return b.slice(items, 0, stop=-1), b.gather(items, -1)
+
+
+tf_op("TensorListResize")(_resized)
+
+
+@tf_op("TensorListGather")
+def list_gather(b: Builder, items: Value, indices: Value, shape: Value, *, element_dtype: ElementType) -> Value:
+    return _gathered(b, _readable(b, items, shape), indices)
+
+
+@tf_op("TensorListScatterIntoExistingList")
+def list_scatter(b: Builder, items: Value, values: Value, indices: Value, *, element_dtype: ElementType) -> Value:
+    return _scattered(b, items, indices, values, grows=True)
+
+
+@tf_op("TensorListScatter", "TensorListScatterV2")
+def list_from_scatter(
+    b: Builder, values: Value, indices: Value, shape: Value, length: Size = 0, *, element_dtype: Any, shape_type: Any
+) -> Value:
+    reserved = lists.empty(b, b.add(ops.Maximum(), b.scalar(length), 0), values.dtype)
+    return _scattered(b, reserved, indices, values, grows=True)
