@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 
 from . import ops
 from .builder import Builder, Operand, Size
-from .errors import UnsupportedError
 from .graph import Value
 from .record import Record
 from .tensor_type import BOOL, I64, axis_in
@@ -77,9 +76,30 @@ def average_pool(b: Builder, x: Value, kernel: Sequence[int], window: Window, co
 
 
 def _pool(b: Builder, op: ops.Pool, x: Value, window: Window) -> Value:
-    if max(op.dilations) > 1:
-        raise UnsupportedError("pooling with dilations is not supported")
-    return window.leave(b, b.add(op, window.enter(b, x)))
+    x = window.enter(b, x)
+    return window.leave(b, b.add(op, x) if max(op.dilations) == 1 else _dilated_pool(b, op, x))
+
+
+def _dilated_pool(b: Builder, op: ops.Pool, x: Value) -> Value:
+    before, after = zip((0, 0), (0, 0), *op.pads(x.shape[2:], op.kernel))
+
+    def pooled(x: Value, kind: type[ops.Reduce], fill: float) -> Value:
+        x = b.pad(x, before, after, fill=fill)
+        for axis, setting in enumerate(zip(op.kernel, op.strides, op.dilations), 2):
+            x = b.reduce(kind, frames(b, x, axis, *setting), axis + 1)
+        return x
+
+    if not isinstance(op, ops.AvgPool):
+        return pooled(x, ops.ReduceMax, ops.lowest(x.dtype))
+    counts = pooled(b.full([1, 1, *x.shape[2:]], 1, x.dtype, x), ops.ReduceSum, int(not op.exclude_pad))
+    return pooled(x, ops.ReduceSum, 0) / counts
+
+
+def frames(b: Builder, x: Value, axis: int, length: Size, step: Size, dilation: int = 1) -> Value:
+    """Splits `axis` in two: the whole windows, which start `step` apart, and the `length` elements of each."""
+    length, step = b.scalar(length, x), b.scalar(step, x)
+    count = b.add(ops.FloorDivide(), b.dim(x, axis) - (length - 1) * dilation - 1, step) + 1
+    return b.gather(x, b.unsqueeze(b.arange(count) * step, 1) + b.arange(length) * dilation, axis)
 
 
 def linear(b: Builder, x: Value, weights: Value, bias: Value | None = None) -> Value:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from mo_rnn.einsum import einsum
 from mo_rnn.plugin import BOOL, Builder, ShapeError, UnsupportedError, Value, axis_in, ops
 
 from .declaring import along, constant_list, elements, integers, onnx_op
@@ -22,9 +23,10 @@ def gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Value:
-    if x.rank != 2 or y.rank != 2:
-        raise ShapeError(f"it needs two matrices, not {x.type} and {y.type}")
-    product = _scaled(b, (b.transpose(x) if transA else x) @ (b.transpose(y) if transB else y), alpha)
+    if y.rank != 2:
+        raise ShapeError(f"its second input must be a matrix, not {y.type}")
+    x = b.move_axis(x, -1, -2) if transA and x.rank > 1 else x
+    product = _scaled(b, x @ (b.transpose(y) if transB else y), alpha)
     return product + _scaled(b, addend, beta) if addend and beta else product
 
 
@@ -32,6 +34,11 @@ def _scaled(b: Builder, x: Value, factor: float) -> Value:
     if x.dtype.kind != "f" and factor != int(factor):
         raise UnsupportedError(f"integers are scaled by {factor}")
     return x if factor == 1 else x * factor
+
+
+@onnx_op("Einsum")
+def einsum_(b: Builder, *operands: Value, equation: str) -> Value:
+    return einsum(b, equation, operands)
 
 
 def _declare_reduction(op_type: str, kind: type[ops.Reduce], for_bools: type[ops.Reduce] | None = None) -> None:

@@ -6,7 +6,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mo_rnn.plugin import Body, Builder, ModelError, UnsupportedError, Value, control, ops
+from mo_rnn import guessing
+from mo_rnn.plugin import Body, Builder, ModelError, ShapeError, UnsupportedError, Value, control, ops
 
 from .declaring import onnx_op
 from .sequences import Absent, Listed, Stacked
@@ -40,7 +41,17 @@ def if_(b: Builder, condition: Value, *, then_branch: Body, else_branch: Body) -
         forms[body] = [_stacked(b, result) for result in body(b)]
         return [tensor for result in forms[body] for tensor in _tensors(result)]
 
-    outputs = control.branch(b, condition, lambda b: trace(b, then_branch), lambda b: trace(b, else_branch))
+    try:
+        outputs = control.branch(b, condition, lambda b: trace(b, then_branch), lambda b: trace(b, else_branch))
+    except ShapeError:
+        if len(forms) == 2:  # the branches give different ranks
+            taken = guessing.guess(b, then_branch.source, condition)
+        elif guessing.has_guessed():
+            raise
+        else:  # one branch does not fit these shapes, so the source would fail in it too
+            taken = then_branch in forms
+        results = (then_branch if taken else else_branch)(b)
+        return [_in_form_of(x, (guessing.provided(b, y, condition, taken) for y in _tensors(x))) for x in results]
     return [
         Stacked(output, then.uneven | otherwise.uneven) if isinstance(then, Stacked) else output
         for output, then, otherwise in zip(outputs, forms[then_branch], forms[else_branch])

@@ -32,18 +32,27 @@ def elements(b: Builder, vector: Value) -> tuple[Value, ...]:
     return b.unstack(b.reshape(vector, [-1]), 0)
 
 
-def along(b: Builder, axis: Value, rank: int, compute: Callable[[Builder, int], Value], first: int = 0) -> Value:
-    """`compute(b, axis)`. An axis that is known only while the model runs gets a branch for each axis it may be."""
+def along(
+    b: Builder, axis: Value, rank: int, compute: Callable[[Builder, int], Value], last: int | None = None
+) -> Value:
+    """`compute(b, axis)`. An axis that is known only while the model runs gets a branch for each one up to `last`."""
     if isinstance(axis.scalar, int):
         return compute(b, axis.scalar)
-    if first >= rank - 1:
-        return compute(b, first)
-    chosen = b.add(ops.Equal(), from_front(b, axis, rank), first)
+    tried = rank - 1 if last is None else last
+    if tried <= 0:
+        return compute(b, 0)
+    chosen = b.add(ops.Equal(), from_front(b, axis, rank), tried)
     return control.branch(
-        b, chosen, lambda b: [compute(b, first)], lambda b: [along(b, axis, rank, compute, first + 1)]
+        b, chosen, lambda b: [compute(b, tried)], lambda b: [along(b, axis, rank, compute, tried - 1)]
     )[0]
 
 
 def from_front(b: Builder, indices: Value, size: Value | int) -> Value:
     """Indices or axes, with the negative ones counted from the end."""
     return b.where(b.add(ops.Less(), indices, 0), indices + b.cast(size, indices.dtype), indices)
+
+
+def quotient_to_round(b: Builder, dividend: Value, divisor: Value) -> Value:
+    """A number that rounds as the quotient does, in any mode. The runtime's plain division may be off at a tie."""
+    halves = 2 * dividend / divisor
+    return (b.add(ops.Floor(), halves) + b.add(ops.Ceiling(), halves)) / 4

@@ -105,6 +105,18 @@ def power(b: Builder, x: Value, exponent: Value) -> Value:
     return b.add(ops.Power(), x, b.cast(exponent, x.dtype))
 
 
+@onnx_op("Expm1")
+def expm1(b: Builder, x: Value) -> Value:
+    """This form keeps its precision near 0."""
+    return b.add(ops.Tanh(), x / 2) * (b.add(ops.Exp(), x) + 1)
+
+
+@onnx_op("Log1p")
+def log1p(b: Builder, x: Value) -> Value:
+    series = x * (1 + x * (-1 / 2 + x * (1 / 3 + x * (-1 / 4 + x / 5))))
+    return b.where(b.add(ops.Less(), b.add(ops.Abs(), x), 0.04), series, b.add(ops.Log(), 1 + x))
+
+
 @onnx_op("Reciprocal")
 def reciprocal(b: Builder, x: Value) -> Value:
     return 1 / x

@@ -14,13 +14,13 @@ from .tensors import TensorReader
 if TYPE_CHECKING:
     from onnx.defs import OpSchema
 
-_RANDOM = {"Bernoulli"}
+_REFUSED = {"Bernoulli", "Pack", "Unpack"}  # one is random, and the others need more than the runtime's 31 bits
 
 
 def schema_function(node: SourceNode) -> Callable[..., Any] | None:
     """The extractor for an op with none of its own, if it is such a function."""
     schema = _schema(node)
-    return _expand if schema and _definition_versions(schema) and node.op_type not in _RANDOM else None
+    return _expand if schema and _definition_versions(schema) and node.op_type not in _REFUSED else None
 
 
 def _schema(node: SourceNode) -> OpSchema | None:

@@ -20,16 +20,12 @@ def gather_elements(b: Builder, x: Value, indices: Value, *, axis: int = 0) -> V
     for other in range(x.rank):  # the runtime wants the other axes to be of one size, where ONNX lets x be larger
         if other != axis and x.shape[other] != indices.shape[other]:
             x = b.slice(x, other, stop=b.dim(indices, other))
-    return b.add(ops.GatherElements(axis), x, from_front(b, indices, b.dim(x, axis)))
-
-
-def _coordinates(b: Builder, x: Value, indices: Value, first_axis: int = 0) -> Value:
-    return from_front(b, indices, b.slice(b.shape(x), 0, first_axis, first_axis + indices.shape[-1]))
+    return b.add(ops.GatherElements(axis), x, indices)
 
 
 @onnx_op("GatherND")
 def gather_nd(b: Builder, x: Value, indices: Value, *, batch_dims: int = 0) -> Value:
-    return b.add(ops.GatherND(batch_dims), x, _coordinates(b, x, indices, batch_dims))
+    return b.add(ops.GatherND(batch_dims), x, indices)
 
 
 @onnx_op("ScatterElements", "Scatter")

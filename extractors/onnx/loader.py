@@ -10,7 +10,7 @@ from mo_rnn.plugin import MappedFile, ModelError, SourceModel, UnsupportedError
 from mo_rnn.source import MOST_NODES
 
 from .functions import schema_function
-from .graphs import FunctionKey, GraphReader, opset_versions
+from .graphs import FunctionKey, GraphReader, declared, opset_versions
 from .messages import proto
 from .tensors import TensorReader
 
@@ -38,7 +38,8 @@ def load_message(model: proto.ModelProto, file: MappedFile | None = None) -> Sou
     if functions and _inlined_size(model.graph.node, functions, {}, 0)[0] > MOST_NODES:
         raise ModelError(f"with its functions written out, the graph has more than the limit of {MOST_NODES:,} nodes")
     graph = GraphReader(TensorReader(file), opsets, functions).graph(model.graph)
-    return SourceModel("onnx", graph, fallback=schema_function)
+    ranks = {x.name: len(x.shape) for x in map(declared, model.graph.output) if x.shape is not None}
+    return SourceModel("onnx", graph, fallback=schema_function, output_ranks=ranks)
 
 
 def _inlined_size(

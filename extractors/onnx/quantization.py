@@ -8,7 +8,7 @@ import numpy as np
 
 from mo_rnn.plugin import F32, I32, Builder, Value, axis_in, layers, ops
 
-from .declaring import onnx_op
+from .declaring import onnx_op, quotient_to_round
 from .tensors import dtype_of
 from .windows import conv
 
@@ -60,6 +60,18 @@ def dequantize_linear(
     zero = _spread(b, zero_point, x, axis, block_size) if zero_point else b.const(0, x.dtype)
     real = b.add(ops.Dequantize(), x, _spread(b, scale, x, axis, block_size), zero)
     return b.cast(real, dtype_of(output_dtype)) if output_dtype else real
+
+
+@onnx_op("DynamicQuantizeLinear")
+def dynamic_quantize_linear(b: Builder, x: Value) -> tuple[Value, Value, Value]:
+    """A range such as -1 to 1 puts zero on a tie, so the divisions must be exact to the last bit."""
+    low = b.add(ops.Minimum(), b.reduce(ops.ReduceMin, x, None), 0)
+    span = b.add(ops.Maximum(), b.reduce(ops.ReduceMax, x, None), 0) - low
+    rough = span / 255
+    scale = b.where(b.add(ops.Equal(), span, 0), 1, rough + (span - 256 * rough + rough) / 255)
+    zero_point = b.add(ops.Round(), quotient_to_round(b, -low, scale))
+    steps = b.add(ops.Round(), quotient_to_round(b, x, scale)) + zero_point
+    return b.cast(b.add(ops.Clamp(0.0, 255.0), steps), np.uint8), scale, b.cast(zero_point, np.uint8)
 
 
 def _centred(b: Builder, x: Value, zero_point: Value | None, axis: int) -> Value:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mo_rnn import guessing
 from mo_rnn.plugin import F32, I64, Builder, ModelError, SourceNode, Tensor, Value, axis_in, dims, ops
 
 from .declaring import along, choice, constant_list, elements, from_front, integers, onnx_op
@@ -101,11 +102,22 @@ def without_axes(b: Builder, x: Value, axes: Value) -> Value:
 
 
 @onnx_op("Squeeze")
-def squeeze(b: Builder, x: Value, listed: Value | None = None, *, axes: Sequence[int] | None = None) -> Value:
+def squeeze(
+    b: Builder, x: Value, listed: Value | None = None, *, node: SourceNode, axes: Sequence[int] | None = None
+) -> Value:
     chosen = integers(b, listed or axes)
     if chosen.shape != (0,):
         return without_axes(b, x, chosen)
-    return b.squeeze(x, [axis for axis, size in enumerate(x.shape) if size == 1])
+    ones = []
+    for axis, size in enumerate(x.shape):
+        if isinstance(size, int) or not dims.may_equal(size, 1):
+            is_one = size == 1
+        else:
+            condition = b.add(ops.Equal(), b.dim(x, axis), 1)
+            is_one = guessing.guess(b, str(size) if dims.follows_from_inputs(size) else (id(node), axis), condition)
+            x = guessing.provided(b, x, condition, is_one)
+        ones += [axis] * is_one
+    return b.squeeze(x, ones)
 
 
 @onnx_op("Unsqueeze")

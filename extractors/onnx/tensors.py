@@ -23,7 +23,7 @@ from mo_rnn.tensor_type import DType
 from .messages import proto
 
 _TYPE_NAMES = {code: name for name, code in proto.TensorProto.DataType.items()}
-_NUMPY_NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float double".split()  # noqa: SIM905
+_NUMPY_NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float double".split()
 DTYPES: dict[int, DType] = {
     proto.TensorProto.DataType.Value(name.upper()): np.dtype("float32" if name == "float" else name)
     for name in _NUMPY_NAMES

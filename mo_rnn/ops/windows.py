@@ -10,7 +10,7 @@ import numpy as np
 from .. import dims
 from ..dims import Dim
 from ..errors import ShapeError
-from ..tensor_type import TensorType, common_dtype
+from ..tensor_type import DType, TensorType, common_dtype
 from .base import Op
 
 
@@ -38,16 +38,19 @@ class Windowed(Op):
             raise ShapeError(f"a window of {list(kernel)} is larger than its input, {data}")
         return space
 
+    def pads(self, space: Sequence[Dim], kernel: Sequence[Dim]) -> list[tuple[Any, Any]]:
+        """For each axis, the amounts before and after."""
+        if self.auto_pad == "explicit":
+            return list(zip(self.pads_begin, self.pads_end))
+        axes = zip(space, self.extents(kernel), self.strides)
+        totals = [dims.maximum((size - 1) // stride * stride + extent - size, 0) for size, extent, stride in axes]
+        befores = [(total + int(self.auto_pad == "same_lower")) // 2 for total in totals]
+        return [(before, total - before) for before, total in zip(befores, totals)]
+
     def windows(self, data: np.ndarray, kernel: Sequence[int], fill: float) -> np.ndarray:
         """[batch, channels, *output space, *kernel]."""
         extents: list[Any] = self.extents(kernel)
-        pads = list(zip(self.pads_begin, self.pads_end))
-        if self.auto_pad != "explicit":
-            axes = zip(data.shape[2:], extents, self.strides)
-            totals = [max((size - 1) // stride * stride + extent - size, 0) for size, extent, stride in axes]
-            befores = [(total + (self.auto_pad == "same_lower")) // 2 for total in totals]
-            pads = [(before, total - before) for before, total in zip(befores, totals)]
-        padded = np.pad(data, [(0, 0), (0, 0), *pads], constant_values=fill)
+        padded = np.pad(data, [(0, 0), (0, 0), *self.pads(data.shape[2:], kernel)], constant_values=fill)
         view = np.lib.stride_tricks.sliding_window_view(padded, extents, tuple(range(2, data.ndim)))
         return view[_every((1, 1, *self.strides, *self.dilations))]
 
@@ -137,8 +140,11 @@ class MaxPool(Pool, ir="opset1"):
     """This version of the IR's op has no dilations: they must all be 1."""
 
     def evaluate(self, data: np.ndarray) -> np.ndarray:
-        lowest = -np.inf if data.dtype.kind == "f" else np.iinfo(data.dtype).min
-        return self.windows(data, self.kernel, lowest).max(self.kernel_axes)
+        return self.windows(data, self.kernel, lowest(data.dtype)).max(self.kernel_axes)
+
+
+def lowest(dtype: DType) -> float:
+    return -np.inf if dtype.kind == "f" else np.iinfo(dtype).min
 
 
 class AvgPool(Pool, ir="opset1"):

@@ -1,0 +1,166 @@
+"""Resize, one axis after another: each output element is a weighted sum of a few gathered ones."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mo_rnn.plugin import F32, I64, Builder, UnsupportedError, Value, layers, ops
+
+from .declaring import choice, elements, onnx_op, quotient_to_round
+
+
+class _Axis(NamedTuple):
+    """The sizes are float scalars. The scale is `grown / per`, kept apart so that positions round exactly."""
+
+    old: Value
+    new: Value
+    grown: Value
+    per: Value
+    region: Sequence[Value]
+
+    def source(self, b: Builder, mode: str, at: Value) -> tuple[Value, Value, Value | float]:
+        """Where the output elements `at` lie in the input, as numerator / denominator + offset."""
+        old, new, grown, per, region = self
+        several, gaps = b.add(ops.Less(), 1, new), b.add(ops.Maximum(), new - 1, 1)
+        match mode:
+            case "asymmetric":
+                return at * per, grown, 0
+            case "half_pixel" | "tf_half_pixel_for_nn":
+                return (at + 0.5) * per, grown, -0.5 if mode == "half_pixel" else 0
+            case "half_pixel_symmetric":
+                return (at + 0.5 - new / 2) * per, grown, old / 2 - 0.5
+            case "pytorch_half_pixel":
+                return b.where(several, (at + 0.5) * per, grown / 2), grown, -0.5
+            case "align_corners":
+                return at * (old - 1), gaps, 0
+            case "tf_crop_and_resize":
+                start, end = region
+                return (start * gaps + b.where(several, at, 0.5) * (end - start)) * (old - 1), gaps, 0
+        raise UnsupportedError(f"coordinate_transformation_mode={mode!r} is not supported")
+
+
+@onnx_op("Resize", since=11)
+def resize(
+    b: Builder,
+    x: Value,
+    roi: Value | None = None,
+    scales: Value | None = None,
+    sizes: Value | None = None,
+    *,
+    antialias: int = 0,
+    axes: Sequence[int] = (),
+    coordinate_transformation_mode: str = "half_pixel",
+    cubic_coeff_a: float = -0.75,
+    exclude_outside: int = 0,
+    extrapolation_value: float = 0.0,
+    keep_aspect_ratio_policy: str = "stretch",
+    mode: str = "nearest",
+    nearest_mode: str = "round_prefer_floor",
+) -> Value:
+    axes, crops = axes or range(x.rank), coordinate_transformation_mode == "tf_crop_and_resize"
+    reach = choice("mode", mode, {"nearest": 0, "linear": 1, "cubic": 2})
+    if reach and x.dtype.kind != "f":
+        raise UnsupportedError(f"interpolating {x.dtype} is not supported")
+    bounds = elements(b, b.cast(roi, F32)) if crops and roi else ()
+    targets = _targets(b, [b.dim(x, axis) for axis in axes], scales, sizes, keep_aspect_ratio_policy)
+    outside = []
+    for index, (axis, (count, grown, per)) in enumerate(zip(axes, targets, strict=True)):
+        if grown is per and not crops:
+            continue
+        line = _Axis(b.cast(b.dim(x, axis), F32), b.cast(count, F32), grown, per, bounds[index :: len(axes)])
+        numerator, denominator, offset = line.source(b, coordinate_transformation_mode, b.cast(b.arange(count), F32))
+        rough = quotient_to_round(b, numerator, denominator) + offset
+        if reach:
+            shrink = b.add(ops.Minimum(), grown / per, 1) if antialias else b.const(1.0)
+            x = _interpolated(
+                b, x, axis, numerator / denominator + offset, reach, shrink, cubic_coeff_a, exclude_outside
+            )
+        else:
+            x = _picked(b, x, axis, _nearest(b, rough, nearest_mode))
+        outside += [layers.along_axis(b, _is_outside(b, rough, line.old), axis, x.rank)] if crops else []
+    return functools.reduce(lambda x, mask: b.where(mask, extrapolation_value, x), outside, x)
+
+
+@onnx_op("Upsample", "Resize")
+def upsample(
+    b: Builder, x: Value, given: Value | None = None, *, mode: str = "nearest", scales: Sequence[float] = ()
+) -> Value:
+    factors = given or b.const(scales, F32)
+    if mode == "nearest" and factors.constant and (factors.constant.array() < 1).any():
+        for axis, factor in enumerate(factors.constant.array()):  # ONNX Runtime rounds up where an axis shrinks
+            rounding = "ceil" if factor < 1 else "floor"
+            x = resize(
+                b,
+                x,
+                None,
+                b.const([factor], F32),
+                axes=[axis],
+                coordinate_transformation_mode="asymmetric",
+                nearest_mode=rounding,
+            )
+        return x
+    return resize(b, x, None, factors, coordinate_transformation_mode="asymmetric", mode=mode, nearest_mode="floor")
+
+
+def _targets(
+    b: Builder, old: list[Value], scales: Value | None, sizes: Value | None, policy: str
+) -> list[tuple[Value, Value, Value]]:
+    """For each axis its new size, and the scale as a fraction."""
+    if scales and scales.type.size != 0:
+        return [(_scaled(b, size, scale), scale, b.const(1.0)) for size, scale in zip(old, elements(b, scales))]
+    if sizes is None:
+        raise UnsupportedError("it has neither scales nor sizes")
+    wanted = [(new, b.cast(new, F32), b.cast(size, F32)) for new, size in zip(elements(b, sizes), old)]
+    if policy == "stretch":
+        return wanted
+    pick = choice("keep_aspect_ratio_policy", policy, {"not_larger": ops.Minimum(), "not_smaller": ops.Maximum()})
+    scale = functools.reduce(functools.partial(b.add, pick), (grown / per for _, grown, per in wanted))
+    return [(b.cast(scale * per + 0.5, I64), scale, b.const(1.0)) for _, _, per in wanted]
+
+
+def _scaled(b: Builder, size: Value, scale: Value) -> Value:
+    if scale.constant and (factor := scale.constant.array().item()).is_integer():
+        return size * int(factor)
+    return b.cast(b.cast(size, F32) * scale, I64)
+
+
+def _nearest(b: Builder, positions: Value, mode: str) -> Value:
+    modes = {
+        "floor": (ops.Floor, 0),
+        "ceil": (ops.Ceiling, 0),
+        "round_prefer_floor": (ops.Ceiling, -0.5),
+        "round_prefer_ceil": (ops.Floor, 0.5),
+    }
+    rounding, shift = choice("nearest_mode", mode, modes)
+    return b.add(rounding(), positions + shift)
+
+
+def _is_outside(b: Builder, positions: Value, size: Value) -> Value:
+    return b.add(ops.LogicalOr(), b.add(ops.Less(), positions, 0), b.add(ops.Less(), size - 1, positions))
+
+
+def _picked(b: Builder, x: Value, axis: int, positions: Value) -> Value:
+    indices = b.add(ops.Minimum(), b.add(ops.Maximum(), b.cast(positions, I64), 0), b.dim(x, axis) - 1)
+    return b.gather(x, indices, axis)
+
+
+def _interpolated(
+    b: Builder, x: Value, axis: int, positions: Value, reach: int, shrink: Value, a: float, exclude_outside: int
+) -> Value:
+    """The filter is linear if its `reach` is 1, else cubic. Against aliasing, it is widened by 1 / `shrink`."""
+    radius = b.cast(b.add(ops.Ceiling(), reach / shrink), I64)
+    centres = b.unsqueeze(positions, 1)
+    taps = b.add(ops.Floor(), centres) + b.cast(b.arange(2 * radius) + 1 - radius, F32)
+    d = b.add(ops.Minimum(), b.add(ops.Abs(), taps - centres) * shrink, reach)
+    weights = 1 - d
+    if reach == 2:
+        weights = b.where(b.add(ops.Less(), d, 1), ((a + 2) * d - a - 3) * d * d + 1, a * (((d - 5) * d + 8) * d - 4))
+    if exclude_outside:
+        weights = b.where(_is_outside(b, taps, b.cast(b.dim(x, axis), F32)), 0, weights)
+    weights = b.cast(weights / b.reduce(ops.ReduceSum, weights, 1, keep_dims=True), x.dtype)
+    axis %= x.rank
+    return b.reduce(
+        ops.ReduceSum, _picked(b, x, axis, taps) * b.unsqueeze(weights, range(2, x.rank + 1 - axis)), axis + 1
+    )

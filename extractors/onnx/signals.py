@@ -1,0 +1,112 @@
+"""Fourier transforms, mel filters, and overlap-add."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from mo_rnn.plugin import F32, Builder, ShapeError, Value, axis_in, layers, ops
+
+from .declaring import along, elements, onnx_op
+from .tensors import dtype_of
+
+
+@onnx_op("DFT")
+def dft_by_attribute(
+    b: Builder, x: Value, length: Value | None = None, *, axis: int = 1, inverse: int = 0, onesided: int = 0
+) -> Value:
+    axis = axis_in(x.rank, axis)
+    if x.shape[-1] not in (1, 2) or axis == x.rank - 1:
+        raise ShapeError(f"the last axis of {x.type} must be of size 1 (real) or 2 (complex), and is not transformed")
+    if inverse and onesided:
+        return _real_inverse(b, x, axis, b.scalar(length or 2 * (b.dim(x, axis) - 1)))
+    x = _fitted(b, x, axis, length) if length else x
+    if onesided and x.shape[-1] == 1:
+        return b.add(ops.RDFT(axis), b.squeeze(x, -1))
+    spectrum = b.add((ops.IDFT if inverse else ops.DFT)(axis), _fitted(b, x, -1, b.const(2)))
+    return b.slice(spectrum, axis, stop=x.shape[axis] // 2 + 1) if onesided else spectrum
+
+
+@onnx_op("DFT", since=20)
+def dft(
+    b: Builder, x: Value, length: Value | None = None, axis: Value | None = None, *, inverse: int = 0, onesided: int = 0
+) -> Value:
+    def transform(b: Builder, axis: int) -> Value:
+        return dft_by_attribute(b, x, length, axis=axis, inverse=inverse, onesided=onesided)
+
+    return along(b, axis or b.const(-2), x.rank, transform, last=x.rank - 2)
+
+
+def _fitted(b: Builder, x: Value, axis: int, length: Value) -> Value:
+    """Cut to `length`, or padded with zeros."""
+    missing = b.add(ops.Maximum(), b.scalar(length) - b.dim(x, axis), 0)
+    return b.slice(b.pad_axis(x, axis, 0, missing), axis, stop=length)
+
+
+def _real_inverse(b: Builder, x: Value, axis: int, length: Value) -> Value:
+    half = _fitted(b, x, axis, length / 2 + 1)
+    if isinstance(length.scalar, int):
+        return b.unsqueeze(b.add(ops.IRDFT(axis, length.scalar), half), -1)
+    mirrored = b.reverse(b.slice(half, axis, 1, (length + 1) / 2), axis) * b.const([1, -1], x.dtype)
+    return b.slice(b.add(ops.IDFT(axis), b.concat([half, mirrored], axis)), -1, stop=1)
+
+
+@onnx_op("STFT")
+def stft(
+    b: Builder,
+    signal: Value,
+    step: Value,
+    window: Value | None = None,
+    length: Value | None = None,
+    *,
+    onesided: int = 1,
+) -> Value:
+    signal = b.unsqueeze(signal, 2) if signal.rank == 2 else signal  # as PyTorch exports it
+    frames = layers.frames(b, signal, 1, b.dim(window, 0) if window else length or b.dim(signal, 1), step)
+    windowed = frames * b.unsqueeze(window, 1) if window else frames
+    return dft_by_attribute(b, windowed, axis=2, onesided=onesided and signal.shape[-1] == 1)
+
+
+@onnx_op("MelWeightMatrix")
+def mel_weight_matrix(
+    b: Builder, bands: Value, length: Value, rate: Value, lowest: Value, highest: Value, *, output_datatype: int = 1
+) -> Value:
+    """Triangles whose corners are whole bins, evenly spaced in mel. The scale's constant factor cancels."""
+    low, high = (b.add(ops.Log(), 1 + b.cast(hertz, "float64") / 700) for hertz in (lowest, highest))
+    count = b.scalar(bands) + 2
+    mels = low + b.cast(b.arange(count), low.dtype) * (high - low) / b.cast(count, low.dtype)
+    hertz = 700 * (b.add(ops.Exp(), mels) - 1)
+    corners = b.cast(b.add(ops.Floor(), b.cast(length + 1, low.dtype) * hertz / b.cast(rate, low.dtype)), F32)
+    left, peak, right = b.slice(corners, 0, stop=-2), b.slice(corners, 0, 1, -1), b.slice(corners, 0, 2)
+    offset = b.unsqueeze(b.cast(b.arange(b.scalar(length) / 2 + 1), F32), 1) - peak
+    width = b.add(ops.Maximum(), b.where(b.add(ops.Less(), offset, 0), peak - left, right - peak), 1)
+    return b.cast(b.add(ops.Relu(), 1 - b.add(ops.Abs(), offset) / width), dtype_of(output_datatype))
+
+
+@onnx_op("Col2Im")
+def col2im(
+    b: Builder,
+    columns: Value,
+    image_shape: Value,
+    block_shape: Value,
+    *,
+    dilations: Sequence[int] = (),
+    pads: Sequence[int] = (),
+    strides: Sequence[int] = (),
+) -> Value:
+    """Frames the positions of a padded image, and adds each element of the blocks at its position."""
+    sizes, blocks = elements(b, image_shape), elements(b, block_shape)
+    count = len(sizes)
+    before, after = pads[:count] or [0] * count, pads[count:] or [0] * count
+    padded = [size + low + high for size, low, high in zip(sizes, before, after)]
+    area = math.prod(padded)
+    places = b.reshape(b.arange(area), padded)
+    for axis, (block, stride, dilation) in enumerate(zip(blocks, strides or [1] * count, dilations or [1] * count)):
+        places = b.move_axis(layers.frames(b, places, 2 * axis, block, stride, dilation), 2 * axis + 1, axis)
+    updates = b.reshape(columns, [columns.shape[0], b.dim(columns, 1) / math.prod(blocks), -1])
+    indices = b.broadcast(b.reshape(places, [-1]), b.shape(updates))
+    zeros = b.full([*updates.shape[:2], area], 0, columns.dtype, updates)
+    image = b.reshape(b.add(ops.ScatterElements(2, "sum"), zeros, indices, updates), [*updates.shape[:2], *padded])
+    for axis, (size, low) in enumerate(zip(sizes, before), 2):
+        image = b.slice(image, axis, low, size + low)
+    return image
