@@ -14,6 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple, TypeAlias
 
+from . import lean_networkx
 from .declarations import Entry, declared
 from .errors import OptionError, PluginError
 from .faults import failed_to_load
@@ -36,6 +37,7 @@ def load_extension(extension: Extension) -> Plugin:
     """A file or a folder is imported afresh, under a name of its own, so that it collides with no other module."""
     if isinstance(extension, ModuleType):
         return _import_plugin(extension.__name__, extension.__name__)
+    lean_networkx.complete()
     path = Path(extension)
     package = f"_mo_rnn_extension_{next(_serials)}"
     spec = _module_spec(package, path)
@@ -68,6 +70,7 @@ def installed_plugins() -> list[Plugin]:
 
 
 def _import_plugin(name: str, package: str) -> Plugin:
+    lean_networkx.complete()
     with failed_to_load(name, package):
         for module in submodules(package):
             importlib.import_module(module)

@@ -51,9 +51,10 @@ def _cut(graph: Any, inputs: Mapping[str, np.ndarray], outputs: Sequence[str]) -
         name: helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), None)
         for name, array in inputs.items()
     }
+    constants = [declared[x.name] for x in graph.initializer if x.name in declared and x.name not in inputs]
     for field, items in [
         (graph.node, kept[::-1]),
-        (graph.input, [declared.get(name, value) for name, value in cut_at.items()]),
+        (graph.input, [declared.get(name, value) for name, value in cut_at.items()] + constants),
         (graph.output, [helper.make_empty_tensor_value_info(name) for name in outputs]),
         (graph.value_info, []),
     ]:

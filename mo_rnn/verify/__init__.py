@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from .. import ops, pipeline
+from .. import ops
 from ..graph import Graph
-from ..interface import extract_model
 from ..options import Options
 from ..registry import Registry
 from ..tensor import Derived, Tensor
@@ -26,11 +25,9 @@ ROUNDED_TOLERANCE = 5e-2  # for float16 or quantised numbers, which each runtime
 def verify(source: Any, xml: Path, options: Options, registry: Registry, arrays: Path | None = None) -> Report:
     """Runs the IR at `xml`, which `options` made of `source`, on seeded inputs or on those in the .npz `arrays`."""
     compiled = Compiled(xml)
-    extraction = pipeline.load(source, options, registry)
-    graph = extract_model(extraction, options)
-    reference = Reference(graph, extraction.model, source, options, registry)
-    trials = [given_trial(arrays, reference, compiled)] if arrays else seeded_trials(reference, compiled, options)
-    tolerance = ROUNDED_TOLERANCE if options.compress_to_fp16 or _is_rounded(graph) else TOLERANCE
+    reference = Reference(source, options, registry)
+    trials = [given_trial(arrays, reference, compiled)] if arrays else seeded_trials(reference, compiled)
+    tolerance = ROUNDED_TOLERANCE if options.compress_to_fp16 or _is_rounded(reference.graph) else TOLERANCE
 
     differences = [list(_differences(compiled, trial)) for trial in trials]
     worst = max((found.error for per_trial in differences for found in per_trial), default=0.0)
@@ -49,17 +46,17 @@ def verify(source: Any, xml: Path, options: Options, registry: Registry, arrays:
 
 def _differences(compiled: Compiled, trial: Trial) -> Iterator[Difference]:
     names = list(dict.fromkeys(name for expected in trial.expected for name in expected))
-    for got, expected in zip(trial.run(compiled, names), trial.expected):
+    for got, expected in zip(compiled.run(trial.calls, names), trial.expected):
         yield from (difference(name, got[name], wanted) for name, wanted in expected.items())
 
 
 def _first_inner_divergence(
     compiled: Compiled, reference: Reference, trial: Trial, tolerance: float
 ) -> Difference | None:
-    """Compares every tensor that still has its source's name in the IR. Of a user's arrays, only the given count."""
+    """Compares every tensor that still has its source's name in the IR; or of a user's arrays, those given."""
     names = [name for name in reference.tensors if name in compiled.tensors]
-    if trial.reference_calls:
-        trial = trial._replace(expected=reference.run(trial.reference_calls, names))
+    if not trial.is_given:
+        trial = trial._replace(expected=reference.run(trial.calls[:1], names))
     wrong = [found for found in _differences(compiled, trial) if found.error > tolerance]
     order = {name: place for place, name in enumerate(names)}
     return min(wrong, key=lambda found: order.get(found.tensor, len(order)), default=None)

@@ -7,39 +7,50 @@ from typing import Any
 
 import numpy as np
 
+from .. import pipeline
 from ..declarations import Runtime
 from ..evaluation import Evaluator
 from ..graph import Graph, Value
-from ..options import Options
+from ..interface import extract_model
+from ..options import InputSpec, Options
 from ..registry import Registry
-from ..source import SourceModel
 from .compiled import Arrays, last_line, without_telemetry
 
 _EVALUATION = "our evaluation of the graph as extracted"
 
 
 class Reference:
-    """`graph` is the `model` as extracted. A runtime that fails once is not asked again, and `notes` say why."""
+    """`graph` is the source as extracted. A runtime that fails once is not asked again, and `notes` say why."""
 
-    def __init__(self, graph: Graph, model: SourceModel, source: Any, options: Options, registry: Registry) -> None:
-        self.graph, self.model, self._source = graph, model, source
+    def __init__(self, source: Any, options: Options, registry: Registry) -> None:
+        self._source, self.options, self._registry = source, options.replace(dump_graphs=None), registry
+        self._extraction = pipeline.load(source, options, registry)
+        self.model = model = self._extraction.model
+        self.graph = graph = extract_model(self._extraction, options)
         self.inputs: list[str] = [node.op.name for node in graph.parameters]
         self.outputs: list[str] = [node.op.name for node in graph.results]
         self.tensors = _named_values(graph)
         self.notes: list[str] = []
-        self._frozen = {
-            model.tensor_named(spec.name): np.asarray(spec.value, spec.dtype)
-            for spec in options.input
-            if spec.name and spec.value is not None
-        }
         self._runtimes = registry.runtimes(model.format)
-        if self._runtimes and _has_preprocessing(options):
-            self.notes.append(f"{self._runtimes[0].name} was not used: it lacks the preprocessing that the IR has.")
+        if self._runtimes and _changes_inputs(options):
+            self.note(f"{self._runtimes[0].name} was not used: the options freeze or preprocess the model's inputs.")
             self._runtimes = []
 
     @property
     def name(self) -> str:
         return self._runtimes[0].name if self._runtimes else _EVALUATION
+
+    def note(self, text: str) -> None:
+        self.notes += [text] * (text not in self.notes)
+
+    def with_inputs(self, specs: Iterable[InputSpec]) -> Reference:
+        frozen = [spec for spec in self.options.input if spec.value is not None]
+        return Reference(self._source, self.options.replace(input=(*specs, *frozen)), self._registry)
+
+    def recognised(self) -> Graph:
+        """A second graph, in which the recurrent layers have been found."""
+        graph = extract_model(self._extraction, self.options)
+        return pipeline.rewrite(graph, self.options, self._registry, ("front", "middle"))
 
     def node_of(self, tensor: str) -> str:
         node = self.model.graph.producers.get(tensor)
@@ -67,13 +78,13 @@ class Reference:
 
     def _start(self, runtime: Runtime, names: list[str]) -> Any:
         with without_telemetry():
-            run = runtime.function(self._source, [*self.inputs, *self._frozen], names)
-        return lambda arrays: dict(zip(names, map(np.asarray, run(self._frozen | arrays)), strict=True))
+            run = runtime.function(self._source, self.inputs, names)
+        return lambda arrays: dict(zip(names, map(np.asarray, run(arrays)), strict=True))
 
     def _give_up(self, runtime: Runtime, error: Exception) -> None:
         self._runtimes.remove(runtime)
         why = "is not installed" if isinstance(error, ModuleNotFoundError) else f"cannot run it: {last_line(error)}"
-        self.notes.append(f"{runtime.name} {why.rstrip('.')}.")
+        self.note(f"{runtime.name} {why.rstrip('.')}.")
 
 
 def _in_turn(call: Any, calls: Sequence[Arrays], names: Sequence[str], fed_back: Mapping[str, str]) -> list[Arrays]:
@@ -93,6 +104,7 @@ def _named_values(graph: Graph) -> dict[str, Value]:
     return {name: value for name, value in inner.items() if name not in inputs} | outputs
 
 
-def _has_preprocessing(options: Options) -> bool:
-    transposed = any(layout.target for layout in options.layout)
-    return transposed or any([options.mean_values, options.scale_values, options.scale, options.reverse_input_channels])
+def _changes_inputs(options: Options) -> bool:
+    frozen, transposed = any(x.value is not None for x in options.input), any(x.target for x in options.layout)
+    scaled = options.mean_values or options.scale_values or options.scale
+    return bool(frozen or transposed or scaled or options.reverse_input_channels)

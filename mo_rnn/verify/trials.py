@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import ConversionError, OptionError
-from ..options import Options
 from ..samples import Sizes, draw_inputs, size_candidates
 from .compiled import Arrays, Compiled, last_line
 from .references import Reference
+from .streaming import answers_in_a_stream
 
 
 class Trial(NamedTuple):
@@ -22,25 +22,23 @@ class Trial(NamedTuple):
     oracle: str
     calls: Sequence[Arrays]
     expected: Sequence[Arrays]
-    reference_calls: Sequence[Arrays] = ()  # if the reference gave the answers, what it got
+    is_given: bool = False  # the answers are the user's
 
     @property
     def title(self) -> str:
         shapes = ", ".join(f"{name}{list(array.shape)}" for name, array in self.calls[0].items())
         return shapes + f", in {len(self.calls)} consecutive calls" * (len(self.calls) > 1)
 
-    def run(self, compiled: Compiled, names: Sequence[str]) -> list[Arrays]:
-        return compiled.run(self.calls, names)
 
-
-def seeded_trials(reference: Reference, compiled: Compiled, options: Options) -> list[Trial]:
-    outputs = [name for name in reference.outputs if name in compiled.outputs]
+def seeded_trials(reference: Reference, compiled: Compiled) -> list[Trial]:
     trials = []
     for trial in range(2):
         sizes = _fitting_sizes(reference, trial)
-        calls = [_draw(reference, sizes, seed=2 * trial + call) for call in range(1 + bool(reference.graph.reads))]
-        expected = reference.run(calls, outputs)
-        trials.append(Trial(reference.name, calls, expected, calls))
+        calls = [_draw(reference, sizes, seed=10 * trial + call) for call in range(3 if compiled.states else 1)]
+        for name in set(reference.inputs) - set(compiled.inputs):  # a state that the IR keeps, and starts at zero
+            calls[0][name] = np.zeros_like(calls[0][name])
+        expected = answers_in_a_stream(reference, compiled, calls)
+        trials.append(Trial(reference.name, calls[: len(expected)], expected))
     return trials
 
 
@@ -52,7 +50,7 @@ def _fitting_sizes(reference: Reference, trial: int) -> Sizes:
     """A file does not say which free dimensions must be equal or how small they may be, so sizes are tried."""
     for sizes in size_candidates(reference.graph, trial):
         try:
-            reference.evaluate([_draw(reference, sizes, seed=2 * trial)], ())
+            reference.evaluate([_draw(reference, sizes, seed=10 * trial)], ())
         except (ConversionError, ValueError, IndexError) as error:
             problem = last_line(error)
         else:
@@ -67,17 +65,21 @@ def given_trial(path: Path, reference: Reference, compiled: Compiled) -> Trial:
     call = {}
     for port in dict.fromkeys(compiled.inputs.values()):
         name = next((name for name in arrays if name in port.names), None)
+        if name is None and compiled.is_exposed_state(port.any_name):
+            continue
         if name is None:
             raise OptionError(f"{path.name} has no array for the input {port.any_name!r}, only {list(arrays)}")
         call[name] = arrays.pop(name).astype(port.element_type.to_dtype())
         if not port.partial_shape.compatible(type(port.partial_shape)(call[name].shape)):
             raise OptionError(f"{path.name}: {name!r} is {list(call[name].shape)}, but must be {port.partial_shape}")
     if merged := [name for name in arrays if name not in compiled.tensors]:
-        reference.notes.append(f"Not compared, since the IR has no such tensor: {', '.join(merged)}.")
+        reference.note(f"Not compared, since the IR has no such tensor: {', '.join(merged)}.")
     if expected := {name: array for name, array in arrays.items() if name in compiled.tensors}:
-        return Trial(path.name, [call], [expected])
+        return Trial(path.name, [call], [expected], is_given=True)
+    if missing := [name for name in reference.inputs if name not in call]:
+        raise OptionError(f"{path.name} needs expected outputs, since the IR keeps the input {missing[0]!r} as state")
     answers = reference.run([call], [name for name in reference.outputs if name in compiled.outputs])
-    return Trial(reference.name, [call], answers, [call])
+    return Trial(reference.name, [call], answers)
 
 
 def _tensor_named(name: str, reference: Reference, compiled: Compiled) -> str:

@@ -35,7 +35,7 @@ def extra_ones(longer: Shape, shorter: Shape) -> list[int] | None:
     return extra if fits else None
 
 
-@replacer(ops.Reshaping, phase=CLEAN_UP)
+@replacer(ops.Reshaping, phase=(*CLEAN_UP, "back"))
 def merge_reshapes(b: Builder, node: Node) -> Value | None:
     x, shape = node.inputs[0], node.output.shape
     if x.made_by(ops.Reshaping):

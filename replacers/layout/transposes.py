@@ -22,7 +22,7 @@ _FREE_SIZE = 32  # what a free dimension is taken for
 _CALL_COST = 1000  # of running any Transpose at all, in elements
 
 
-@replacer(ops.Transpose, phase=CLEAN_UP)
+@replacer(ops.Transpose, phase=(*CLEAN_UP, "back"))
 def merge_transposes(b: Builder, node: Node) -> Value | None:
     x = node.inputs[0]
     if inner := x.made_by(ops.Transpose):
@@ -37,7 +37,7 @@ def transpose_as_reshape(b: Builder, node: Node) -> Value | None:
     return None if _cost(x, _unchanged(x.rank), node.op.order) else reshaped(b, x, node.output.shape)
 
 
-@replacer(ops.Transpose, phase="layout")
+@replacer(ops.Transpose, phase=("layout", "back"))
 def cancel_transposes(b: Builder, node: Node) -> dict[Value, Value] | None:
     after, before = (node.output, _inverse(node.op.order)), (node.inputs[0], node.op.order)
     for value, order in (after, before):

@@ -2,9 +2,40 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from mo_rnn.dims import Shape
-from mo_rnn.plugin import Builder, Node, Stored, Tensor, Value, ops, replacer
+from mo_rnn.plugin import I64, Builder, Node, Stored, Tensor, Value, ops, replacer
 from mo_rnn.tensor import Derived
+
+
+class PRelu(ops.Elementwise, ir="opset1", ir_type="PReLU"):
+    function = lambda x, slope: np.where(x < 0, x * slope, x)  # noqa: E731
+
+
+@replacer(ops.Select, phase="legalize")
+def fuse_prelu(b: Builder, node: Node) -> Value | None:
+    """One op in place of three, which the runtime also fuses into a convolution or a MatMul."""
+    is_negative, scaled, x = node.inputs
+    if not (is_negative.made_by(ops.Less) and scaled.made_by(ops.Multiply)) or x.dtype.kind != "f":
+        return None
+    (compared, zero), (factor, slope) = is_negative.node.inputs, scaled.node.inputs
+    fits = compared is x is factor and x.rank and x.shape == node.output.shape
+    if not (fits and slope.constant and zero.constant and zero.constant.is_all(0)):
+        return None
+    # The IR's op would apply a vector of slopes along axis 1.
+    return b.add(PRelu(), x, b.unsqueeze(slope, range(x.rank - slope.rank)))
+
+
+@replacer(ops.ReverseSequence, phase="back")
+def reverse_rows_by_gather(b: Builder, node: Node) -> Value:
+    """Gather copies whole steps. ReverseSequence goes element by element, and through float32."""
+    (x, lengths), batch, time = node.inputs, node.op.batch_axis, node.op.seq_axis
+    rows = b.move_axis(x, batch, 0)
+    axis = time + (time < batch)
+    steps, last = b.arange(b.dim(x, time)), b.unsqueeze(b.cast(lengths, I64), 1) - 1
+    order = b.where(b.add(ops.LessEqual(), steps, last), last - steps, steps)
+    return b.move_axis(b.gather(rows, order, axis, batch_dims=1), 0, batch)
 
 
 @replacer(ops.Reshape, phase="legalize")

@@ -4,9 +4,30 @@ from __future__ import annotations
 
 import math
 
-from mo_rnn.plugin import BOOL, I32, Builder, Node, UnsupportedError, Value, ops, replacer
+import numpy as np
+
+from mo_rnn.plugin import BOOL, I32, Builder, Node, TensorType, UnsupportedError, Value, ops, replacer
 
 from .division import RoughFloorMod
+
+
+class UngroupedTransposedConvolution(ops.TransposedConvolution, ir="opset1", ir_type="ConvolutionBackpropData"):
+    """Weights are [in, out, *kernel]."""
+
+    def infer(self, data: TensorType, weights: TensorType) -> TensorType:
+        return super().infer(data, weights.with_shape((1, *weights.shape)))
+
+    def evaluate(self, data: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return super().evaluate(data, weights[None])
+
+
+@replacer(ops.TransposedConvolution, phase="legalize")
+def ungroup_transposed_convolution(b: Builder, node: Node) -> Value | None:
+    """The runtime does not compile the grouped op with just one group."""
+    x, weights = node.inputs
+    if weights.rank == x.rank or weights.shape[0] != 1:
+        return None
+    return b.add(UngroupedTransposedConvolution(**node.op.as_dict()), x, b.squeeze(weights, 0))
 
 
 @replacer(ops.ReduceMax, ops.ReduceMin, phase="legalize")

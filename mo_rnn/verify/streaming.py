@@ -1,0 +1,76 @@
+"""Trials for an IR whose state is placed otherwise than its source's: by `--stateful` or `--expose_states`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import axes
+from ..errors import ConversionError
+from ..options import InputSpec
+from .compiled import Arrays, Compiled
+from .references import Reference
+from .report import difference
+
+
+def answers_in_a_stream(reference: Reference, compiled: Compiled, calls: Sequence[Arrays]) -> list[Arrays]:
+    """What consecutive calls should give. Only the first is answered if the source cannot show the others."""
+    outputs = [name for name in reference.outputs if name in compiled.outputs]
+    hidden = [name for name in reference.inputs if name not in compiled.inputs]
+    if len(compiled.states) == len(hidden) + len(reference.graph.reads):
+        return reference.run(calls, outputs, _pairs(reference, compiled, hidden, calls[0]))
+    (first,) = reference.run(calls[:1], outputs)
+    try:
+        return _parts_of_whole(reference, compiled, calls, first)
+    except ConversionError as error:
+        reference.note(f"Only the first call of a stream was compared: {error.cause}.")
+        return [first]
+
+
+def _pairs(reference: Reference, compiled: Compiled, hidden: Sequence[str], call: Arrays) -> dict[str, str]:
+    """For each input that became a variable, the source's output that is nearest to its value after one call."""
+    if not hidden:
+        return {}
+    (outputs,) = reference.run([call], reference.outputs)
+    states = compiled.states_after(call)
+    pairs = {}
+    for node in reference.graph.parameters:
+        if node.op.name in hidden:
+            state = next(states[name] for name in (node.op.name, *node.op.aliases) if name in states)
+            pairs[node.op.name] = min((difference(*item, state) for item in outputs.items()), key=lambda d: d.error)[0]
+    return pairs
+
+
+def _parts_of_whole(reference: Reference, compiled: Compiled, calls: Sequence[Arrays], first: Arrays) -> list[Arrays]:
+    """The source gets the chunks as one sequence. An output that has no time axis counts after the last chunk."""
+    time = _time_axes(reference)
+    if any(name in compiled.inputs and name not in time for name in reference.inputs):
+        raise ConversionError("not every input is a sequence")
+    joined = calls[0] | {name: np.concatenate([call[name] for call in calls], axis) for name, axis in time.items()}
+    whole = reference.with_inputs(
+        InputSpec(name, tuple(None if axis == time.get(name) else size for axis, size in enumerate(x.shape)), x.dtype)
+        for name, x in joined.items()
+    )
+    answers: list[Arrays] = [{} for _ in calls]
+    for name, array in whole.run([joined], list(first))[0].items():
+        longer = [axis for axis, size in enumerate(array.shape) if size != first[name].shape[axis]]
+        parts = np.array_split(array, len(calls), longer[0]) if longer else [array]
+        for answer, part in zip(answers[-len(parts) :], parts):
+            answer[name] = part
+    answers[0] = first
+    return answers
+
+
+def _time_axes(reference: Reference) -> dict[str, int]:
+    """For each input that layers step along in just one of its axes, that axis."""
+    if any(layout.target for layout in reference.options.layout):
+        return {}
+    graph = reference.recognised()
+    nodes, time = graph.all_nodes(), {}
+    for node in graph.parameters:
+        followed = {axis: axes.follow(node.output, axis) for axis in range(node.output.rank)}
+        stepped = [axis for axis, places in followed.items() if any(axes.steps_along(x, places) for x in nodes)]
+        if len(stepped) == 1:
+            time[node.op.name] = stepped[0]
+    return time
