@@ -135,3 +135,12 @@ def batch_to_space(b: Builder, x: Value, block: Sequence[int], crops: Value) -> 
 
 def _interleaved(first: Sequence[Item], second: Sequence[Item]) -> list[Item]:
     return [item for pair in zip(first, second) for item in pair]
+
+
+def counts_up(x: Value) -> bool:
+    """Whether its elements are 0, 1, 2 and so on."""
+    while isinstance(x.node.op, ops.Reshaping | ops.Convert) and x.node.inputs[0].dtype.kind == "i":
+        x = x.node.inputs[0]
+    if x.constant:
+        return x.constant.array().ravel().tolist() == list(range(x.constant.size))
+    return bool(x.made_by(ops.Range)) and (x.node.inputs[0].scalar, x.node.inputs[2].scalar) == (0, 1)

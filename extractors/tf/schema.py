@@ -49,7 +49,11 @@ MESSAGES = {
 }
 
 # By number. A TF1 variable's type is its element's plus `REFERENCE`.
-DATA_TYPES = ["invalid", "float", "double", "int32", "uint8", "int16", "int8", "string", "complex64", "int64", "bool", "qint8", "quint8", "qint32", "bfloat16", "qint16", "quint16", "uint16", "complex128", "half", "resource", "variant", "uint32", "uint64"]
+DATA_TYPES = [
+    *("invalid", "float", "double", "int32", "uint8", "int16", "int8", "string", "complex64", "int64", "bool", "qint8"),
+    *("quint8", "qint32", "bfloat16", "qint16", "quint16", "uint16", "complex128", "half", "resource", "variant"),
+    *("uint32", "uint64"),
+]
 REFERENCE = 100
 
 _Field = descriptor_pb2.FieldDescriptorProto

@@ -1,11 +1,129 @@
-"""BlockLSTM."""
+"""Collapses TensorFlow's BlockLSTM, and the ops that mask it and pick its last state, into one `RNNSequence`."""
 
 from __future__ import annotations
 
-from mo_rnn.ops.block_lstm import BlockLSTM
-from mo_rnn.plugin import Builder, Node, Value, replacer
+import numpy as np
+
+from mo_rnn.ops.block_lstm import BlockLSTM, BlockOutputs
+from mo_rnn.plugin import Builder, Declined, Node, Value, ops, replacer
+from mo_rnn.tf_layers import counts_up
+
+from ..rows import all_equal, number_in
+
+Picks = dict[Value, Value | None]  # a state picked out of all steps', and after how many steps in each row; None is all
+
+
+@replacer(BlockLSTM, phase="middle")
+def collapse_block_lstm(b: Builder, node: Node) -> dict[Value, Value] | Declined:
+    """A BlockLSTM read only through its hidden states and each row's last cell state is one LSTM layer."""
+    out, (steps, x, c0, h0, *_) = BlockOutputs(*node.outputs), node.inputs
+    if any(value.uses for value in (out.i, out.f, out.o, out.ci, out.co)):
+        return Declined("a gate's own values are read")
+    last_cells, other_readers = _picks(b, out.cs, c0)
+    lengths, *other_lengths = dict.fromkeys(last_cells.values()) or [None]
+    if other_readers or other_lengths or (last_cells and not _reaches(steps, lengths, x)):
+        return Declined("cell states other than the last one are read")
+
+    last_hidden, other_readers = _picks(b, out.h, h0)
+    masked = [reader.output for reader in other_readers if _masks(reader, out.h, lengths)]
+    if lengths and (len(masked) < len(other_readers) or any(count is not lengths for count in last_hidden.values())):
+        return Declined("the cell state is read at one step, and hidden states after it")
+    for product in masked:
+        last_hidden |= _picks(b, product, h0)[0]
+
+    step, ports = node.op.as_cell(b, *node.inputs[1:])
+    layer = ops.RNNSequence(step.cell, step.gate_order, batch_dim=1, sequence_dim=0)
+    y, h, c = b.add_all(layer, *ports._replace(lengths=lengths))
+    hidden = y if lengths else node.op.zero_past(b, steps, y)
+    ends = [pick for pick, count in last_hidden.items() if count is lengths and _reaches(steps, lengths, x)]
+    return dict.fromkeys([out.h, *masked], hidden) | dict.fromkeys(ends, h) | dict.fromkeys(last_cells, c)
 
 
 @replacer(BlockLSTM, phase="middle")
 def expand_block_lstm(b: Builder, node: Node) -> list[Value]:
+    """One that did not collapse is a loop."""
     return node.op.as_loop(b, *node.inputs)
+
+
+def _picks(b: Builder, states: Value, initial: Value) -> tuple[Picks, list[Node]]:
+    """The picks of one step a row out of `states` [T, N, H], and its other readers."""
+    picks: Picks = {}
+    others = []
+    for user in states.users:
+        if user.op == ops.Gather(0) and not user.inputs[1].rank and user.inputs[1].scalar in (-1, states.shape[0] - 1):
+            picks[user.output] = None
+        elif user.op == ops.Concat(0) and user.inputs == (b.unsqueeze(initial, 0), states):
+            counts = {reader: _steps_before(b, reader, states) for reader in _history_readers(user.output)}
+            others += [user] * (None in counts.values())
+            picks |= {r.output: None if all_equal(n, states.shape[0]) else n for r, n in counts.items() if n}
+        else:
+            others.append(user)
+    return picks, others
+
+
+def _history_readers(history: Value) -> list[Node]:
+    """Older graphs flatten time and batch before they pick."""
+    flattened = [user for user in history.users if isinstance(user.op, ops.Reshape)]
+    rows = [user for user in flattened if user.output.shape[1:] == history.shape[2:]]
+    return [reader for user in history.users for reader in (user.output.users if user in rows else [user])]
+
+
+def _steps_before(b: Builder, reader: Node, states: Value) -> Value | None:
+    """If `reader` takes each row's own state out of the initial one and `states`: after how many steps."""
+    if reader.op == ops.GatherND() and reader.inputs[0].rank == 3 and reader.inputs[1].shape[1:] == (2,):
+        count, rows = (_column(b, reader.inputs[1], column) for column in (0, 1))
+        return count if counts_up(rows) and rows.shape[0] == states.shape[1] else None
+    if reader.op != ops.Gather(0) or (reader.inputs[0].rank, reader.inputs[1].rank) != (2, 1):
+        return None
+    index, batch = reader.inputs[1], states.shape[1]  # count * batch + row
+    if index.constant and index.shape == (batch,):
+        counts, row_numbers = np.divmod(index.constant.array(), index.constant.size)
+        return b.const(counts) if counts_up(b.const(row_numbers)) else None
+    if index.made_by(ops.Add) and counts_up(index.node.inputs[1]) and index.node.inputs[1].shape == (batch,):
+        index = index.node.inputs[0]
+    elif batch != 1:
+        return None
+    if index.made_by(ops.Multiply) and index.node.inputs[1].scalar == batch:
+        return index.node.inputs[0]
+    return index if batch == 1 and index.shape == (1,) else None
+
+
+def _column(b: Builder, pairs: Value, column: int) -> Value:
+    if not pairs.made_by(ops.Concat) or pairs.node.op.axis != 1:
+        return b.gather(pairs, column, 1)
+    part = pairs.node.inputs[column]
+    return part.node.inputs[0] if part.node.op == ops.Unsqueeze((1,)) else b.squeeze(part, 1)
+
+
+def _reaches(steps: Value, lengths: Value | None, x: Value) -> bool:
+    """Whether the block runs as far as each row's length."""
+    while steps.made_by(ops.Convert):
+        steps = steps.node.inputs[0]
+    if steps.scalar == x.shape[0] or lengths is None:
+        return steps.scalar == x.shape[0]
+    if steps.constant and lengths.constant:
+        return bool(steps.constant.array() >= lengths.constant.array().max())
+    return bool(steps.made_by(ops.ReduceMax)) and steps.node.inputs[0] is lengths
+
+
+def _masks(user: Node, hidden: Value, lengths: Value | None) -> bool:
+    """Whether `user` only zeroes the steps of `hidden` past each row's length."""
+    if not isinstance(user.op, ops.Multiply) or user.inputs[0] is not hidden or user.output.rank != 3:
+        return False
+    mask = user.inputs[1]
+    if lengths is None:
+        return number_in(mask) == 1 and user.output.shape == hidden.shape
+    if mask.constant and lengths.constant and mask.shape == hidden.shape:
+        real = np.arange(mask.constant.shape[0])[:, None] < lengths.constant.array()
+        return bool((mask.constant.array() == real[..., None]).all())
+    spelling = []
+    while isinstance(mask.node.op, ops.Tile | ops.Unsqueeze | ops.Transpose | ops.Convert):
+        if isinstance(mask.node.op, ops.Tile) and mask.shape[:2] != mask.node.inputs[0].shape[:2]:
+            return False
+        spelling += [mask.node.op] * isinstance(mask.node.op, ops.Unsqueeze | ops.Transpose)
+        mask = mask.node.inputs[0]
+    if spelling != [ops.Unsqueeze((2,)), ops.Transpose((1, 0))] or not mask.made_by(ops.Less):
+        return False
+    positions, limits = mask.node.inputs
+    is_column = limits.node.op == ops.Unsqueeze((1,)) and limits.node.inputs[0] is lengths
+    return is_column and positions.shape == hidden.shape[:1] and counts_up(positions)

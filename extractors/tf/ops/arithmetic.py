@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from mo_rnn import tf_layers
+from mo_rnn.einsum import einsum
 from mo_rnn.plugin import I32, I64, Builder, UnsupportedError, Value, activations, axis_in, known, layers, ops
 
 from ..attributes import ElementType, numeric
@@ -152,6 +153,11 @@ def top_k(b: Builder, x: Value, k: Value, *, sorted: bool = True, index_type: An
 @tf_op("Cumsum")
 def cumsum(b: Builder, x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = False) -> Value:
     return b.add(ops.CumSum(axis_in(x.rank, known(axis, "the axis")), exclusive, reverse), x)
+
+
+@tf_op("Einsum")
+def einsum_op(b: Builder, *operands: Value, equation: str) -> Value:
+    return einsum(b, equation, operands)
 
 
 @tf_op("MatMul")

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from mo_rnn.plugin import I32, Builder, Size, UnsupportedError, Value, dims, known_dims, lists, ops
+from mo_rnn.plugin import I32, Builder, Size, UnsupportedError, Value, known_dims, lists, ops
 from mo_rnn.record import Record
+from mo_rnn.tf_layers import counts_up
 
 from ..attributes import ElementType, StaticShape, numeric
 from . import tf_op
@@ -37,23 +38,14 @@ def _written(b: Builder, items: Value, index: Value, item: Value, grows: bool) -
     return lists.set_item(b, items, index, item)
 
 
-def _count_from_zero(indices: Value) -> dims.Dim | None:
-    """n, if the indices are 0, 1, ... n - 1."""
-    if indices.constant:
-        return indices.constant.size if indices.constant.array().tolist() == [*range(indices.constant.size)] else None
-    if indices.made_by(ops.Range) and (indices.node.inputs[0].scalar, indices.node.inputs[2].scalar) == (0, 1):
-        return indices.shape[0]
-    return None
-
-
 def _gathered(b: Builder, items: Value, indices: Value) -> Value:
-    if _count_from_zero(indices) is None:
+    if not counts_up(indices):
         return b.gather(items, indices)
     return items if indices.shape[0] == items.shape[0] else b.slice(items, 0, 0, b.dim(indices, 0))
 
 
 def _scattered(b: Builder, items: Value, indices: Value, values: Value, grows: bool) -> Value:
-    in_order = _count_from_zero(indices) is not None
+    in_order = counts_up(indices)
     if in_order and (indices.shape[0] == items.shape[0] or (grows and items.shape[0] == 0)):
         return values
     length: Size = b.dim(items, 0)
