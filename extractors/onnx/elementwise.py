@@ -113,6 +113,8 @@ def expm1(b: Builder, x: Value) -> Value:
 
 @onnx_op("Log1p")
 def log1p(b: Builder, x: Value) -> Value:
+    if x.dtype == np.float64:
+        raise UnsupportedError("OpenVINO computes in float32, which loses what float64 holds near -1")
     series = x * (1 + x * (-1 / 2 + x * (1 / 3 + x * (-1 / 4 + x / 5))))
     return b.where(b.add(ops.Less(), b.add(ops.Abs(), x), 0.04), series, b.add(ops.Log(), 1 + x))
 

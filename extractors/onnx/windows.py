@@ -125,6 +125,8 @@ def average_pool(
     if not ceil_mode or window.auto_pad != "explicit":
         return layers.average_pool(b, x, kernel_shape, window, bool(count_include_pad))
     rounded = _rounded_up(window, kernel_shape)
+    if count_include_pad and max(window.dilations) > 1:
+        raise UnsupportedError("ONNX and ONNX Runtime disagree on dilations with both ceil_mode and count_include_pad")
     if count_include_pad:  # the pads count, but not those that rounding up adds
         x = b.pad(x, [0, 0, *window.pads_begin], [0, 0, *window.pads_end])
         added = [total - pad for total, pad in zip(rounded.pads_end, window.pads_end)]
