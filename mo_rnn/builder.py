@@ -52,8 +52,15 @@ class Builder(NodeBuilder):
         plain = [size if isinstance(size, dims.Expr) else int(size) for size in sizes if not isinstance(size, Value)]
         if len(plain) == len(sizes) and all(map(dims.follows_from_inputs, plain)):
             return self.add(folding.dims_op(TensorType(I64, (len(plain),), tuple(plain))))
-        return self.concat(
-            [self.vector(size) if isinstance(size, Value) else self.spell(size, like) for size in sizes], 0
+        return self.concat([self._one_size(size, like) for size in sizes], 0)
+
+    def _one_size(self, size: Size, like: Sequence[Value]) -> Value:
+        if isinstance(size, Value):
+            return self.vector(size)
+        return (
+            self.spell(size, like)
+            if isinstance(size, dims.Expr) and not dims.follows_from_inputs(size)
+            else self.vector([size])
         )
 
     def scalar(self, size: Size, *like: Value) -> Value:

@@ -147,6 +147,7 @@ class Graph(_MultiDiGraph):
         self.reads: dict[str, Node] = {}  # the ReadValue and the Assign of each variable
         self.assigns: dict[str, Node] = {}
         self.carried = 0  # in a loop's body, how many states follow the first input and the first output
+        self.captures: dict[Value, Value] = {}  # in a body, what an input stood for when the body was built
         self.settled_phase = ""  # the driver has nothing left to do here in this phase
         self.folded: dict[tuple[ops.Op, tuple[Value | None, ...]], tuple[Value, ...]] = {}  # the builder's memory
         self._computed: dict[tuple[ops.Op, tuple[Value | None, ...]], Node] = {}

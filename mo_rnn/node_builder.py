@@ -92,6 +92,7 @@ class NodeBuilder:
         outer = self.parent.local(value)
         if outer not in self.captured:
             self.captured[outer] = self.graph.add_input(outer.type)
+            self.graph.captures[self.captured[outer]] = outer
         return self.captured[outer]
 
     def read_state(self, name: str, initial: Value) -> Value:

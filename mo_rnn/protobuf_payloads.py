@@ -7,7 +7,6 @@ each large payload is swapped for a short note of where it lies in the file.
 from __future__ import annotations
 
 import os
-import struct
 from collections.abc import Collection, Sequence
 from typing import Any, TypeVar
 
@@ -23,8 +22,8 @@ AnyMessage = TypeVar("AnyMessage", bound=Message)
 
 _LARGE = 1 << 16
 _DEEPEST = 100  # the protobuf parser's own limit
-_NOTE = struct.Struct("<16sQQ")
-_MARK = os.urandom(16)  # so that no file can hold a note of its own
+# A note is printable, so that it survives in a packed float field. Its mark is random, so that no file can hold one.
+_MARK = os.urandom(8).hex().encode()
 
 
 def parse(kind: type[AnyMessage], file: MappedFile, payload_fields: Collection[str]) -> AnyMessage:
@@ -33,7 +32,9 @@ def parse(kind: type[AnyMessage], file: MappedFile, payload_fields: Collection[s
         stripped = _strip(file.data, 0, len(file.data), kind.DESCRIPTOR, payload_fields, 0)
         file.release()
         return kind.FromString(stripped)
-    except (DecodeError, IndexError):
+    except (DecodeError, IndexError) as error:
+        if "MaxDepth" in str(error):
+            raise ModelError("its graphs are nested too deep for protobuf, whose limit is about 30") from None
         raise ModelError(
             f"it is not a valid {kind.__name__}: the file is truncated, damaged or of another format"
         ) from None
@@ -41,8 +42,8 @@ def parse(kind: type[AnyMessage], file: MappedFile, payload_fields: Collection[s
 
 def payload_tensor(payload: bytes, file: MappedFile | None, dtype: DTypeLike, shape: Sequence[int]) -> Stored:
     """The tensor in a payload field, whether it was left in the file or not."""
-    noted = len(payload) == _NOTE.size and payload.startswith(_MARK)
-    _, offset, size = _NOTE.unpack(payload) if noted else (None, 0, len(payload))
+    noted = payload.startswith(_MARK)
+    offset, size = (int(payload[16:32], 16), int(payload[32:], 16)) if noted else (0, len(payload))
     if min(shape, default=0) < 0 or size != np.prod(shape, dtype=object) * np.dtype(dtype).itemsize:
         raise ModelError(f"a {np.dtype(dtype)} tensor of shape {list(shape)} holds {size} bytes of data")
     return file.tensor(offset, dtype, shape) if noted and file else Stored(np.frombuffer(payload, dtype).reshape(shape))
@@ -84,7 +85,7 @@ def _strip(data: Any, position: int, end: int, descriptor: Any, payload_fields: 
         if field.message_type:
             content = _strip(data, start, position, field.message_type, payload_fields, depth + 1)
         else:
-            content = _NOTE.pack(_MARK, start, number)
+            content = b"%s%016x%016x" % (_MARK, start, number)
         pieces += [data[kept_from:length_at], _varint(len(content)), content]
         kept_from = position
     return b"".join([*pieces, data[kept_from:end]])

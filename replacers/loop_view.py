@@ -133,10 +133,6 @@ def all_of(b: Builder, flags: Sequence[Value]) -> Value | None:
     return result
 
 
-def only_feeds(value: Value, *nodes: Node) -> bool:
-    return all(user in nodes for user, _ in value.uses)
-
-
 def only_returned(value: Value) -> bool:
     """Whether its one use is as an output of its graph."""
     return len(value.uses) == 1 and isinstance(value.users[0].op, ops.Result)

@@ -50,8 +50,8 @@ def readers(value: Value) -> Iterator[Node]:
 
 def number_in(value: Value) -> float | None:
     """The one number that a constant is filled with."""
-    while isinstance(value.node.op, _SAME_ELEMENTS):
-        value = value.node.inputs[0]
+    while isinstance(value.node.op, _SAME_ELEMENTS) or value in value.node.graph.captures:
+        value = value.node.graph.captures.get(value) or value.node.inputs[0]
     tensor = value.constant
     if tensor is None or not tensor.size:
         return None

@@ -6,7 +6,7 @@ import functools
 
 from mo_rnn.plugin import Builder, Node, Value, dims, ops, replacer
 
-from ..loop_view import LoopView, State, all_of, conjuncts, only_feeds
+from ..loop_view import LoopView, State, all_of, conjuncts
 from ..rows import RowMask, hold_of, number_in, under_mask, unwrapped
 
 
@@ -109,7 +109,7 @@ def run_past_longest_row(b: Builder, node: Node) -> dict[Value, Value] | None:
     Its sequences then keep their length, which the layers around it can rely on.
     """
     loop = LoopView(node)
-    live = [state for state in loop.states if state.final.uses or not only_feeds(state.current, state.next.node)]
+    live = [state for state in loop.states if state.final.uses or state.current.users != [state.next.node]]
     holds = [hold for state in live if (hold := hold_of(state.next, state.current))]
     if not loop.is_counted or loop.sequences or loop.items or not holds or loop.trips is None:
         return None

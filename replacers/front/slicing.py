@@ -7,7 +7,7 @@ from collections.abc import Callable
 from mo_rnn.graph import ancestors
 from mo_rnn.plugin import Builder, Node, Value, dims, ops, replacer
 
-from ..loop_view import LoopView, State, only_feeds, only_returned
+from ..loop_view import LoopView, State, only_returned
 
 
 @replacer(ops.Loop, phase=("front", "middle"))
@@ -67,13 +67,17 @@ _Stacked = tuple[Value, Callable[[Value], Value]]  # the item, and how the final
 
 def _set_at_iteration(b: Builder, loop: LoopView, state: State) -> _Stacked | None:
     write = state.next.node
-    if not isinstance(write.op, ops.SetItem) or write.inputs[0] is not state.current:
+    if not isinstance(write.op, ops.SetItem):
         return None
-    _, index, item = write.inputs
+    items, index, item = write.inputs
     stride = loop.stride(index)
-    if stride is None or abs(stride) != 1 or not only_feeds(state.current, write):
+    if stride is None or abs(stride) != 1 or _is_read(loop, state, item):
         return None
     first = b.scalar(loop.at_start(b, index))
+    if items is not state.current and not (
+        _grown_to_fit(items, state.current, index) and (first.scalar, stride) == (0, 1)
+    ):
+        return None
     lowest = first if stride == 1 else _span(first, -1, loop.count(b))[0] if loop.is_counted else None
     if lowest is None or not dims.at_most(0, lowest.scalar or 0):
         return None
@@ -87,6 +91,22 @@ def _set_at_iteration(b: Builder, loop: LoopView, state: State) -> _Stacked | No
     return item, finish
 
 
+def _grown_to_fit(items: Value, current: Value, index: Value) -> bool:
+    if (
+        not items.made_by(ops.Pad)
+        or items.node.inputs[0] is not current
+        or any(items.node.inputs[1].type.content or [1])
+    ):
+        return False
+    return items.shape == (dims.maximum(current.shape[0], (index.scalar or 0) + 1), *current.shape[1:])
+
+
+def _is_read(loop: LoopView, state: State, item: Value) -> bool:
+    """Whether anything but the write depends on the list."""
+    others = [item, *loop.items.values(), *loop.conditions, *(other.next for other in loop.states if other != state)]
+    return state.current.node in ancestors(value.node for value in others)
+
+
 def _appended(b: Builder, loop: LoopView, state: State) -> _Stacked | None:
     join = state.next.node
     if not isinstance(join.op, ops.Concat) or len(join.inputs) != 2:
@@ -96,8 +116,7 @@ def _appended(b: Builder, loop: LoopView, state: State) -> _Stacked | None:
     widened = axis == 0 and so_far.made_by(ops.Broadcast)
     if (so_far.node.inputs[0] if widened else so_far) is not state.current or piece.shape[axis] != 1:
         return None
-    others = [piece, *loop.items.values(), *loop.conditions, *(other.next for other in loop.states if other != state)]
-    if state.current.node in ancestors(value.node for value in others):
+    if _is_read(loop, state, piece):
         return None
 
     def finish(stack: Value) -> Value:

@@ -77,3 +77,12 @@ def _as_integers(b: Builder, x: Value) -> Value | None:
 def full_lengths_reverse_all(b: Builder, node: Node) -> Value | None:
     x, lengths = node.inputs
     return b.reverse(x, node.op.seq_axis) if all_equal(lengths, x.shape[node.op.seq_axis]) else None
+
+
+@replacer(ops.Convert, phase="front")
+def convert_before_filling(b: Builder, node: Node) -> Value | None:
+    """So that a dropout's mask of ones is seen to be one."""
+    filled = node.inputs[0].node
+    if not isinstance(filled.op, ops.Broadcast) or not filled.inputs[0].constant:
+        return None
+    return b.add(filled.op, b.add(node.op, filled.inputs[0]), filled.inputs[1])

@@ -1,12 +1,18 @@
-"""What no state reaches is computed ahead of a loop that stays, for all steps at once."""
+"""Leaves in a loop only its recurrence: the rest is computed before or after it, for all steps at once."""
 
 from __future__ import annotations
+
+import itertools
 
 from mo_rnn.graph import ancestors
 from mo_rnn.plugin import Builder, Node, Value, ops, replacer
 
-from ..loop_view import LoopView
-from ..middle.over_time import OverTime
+from ..loop_view import LoopView, State, only_returned
+from ..middle.affine import feature_pieces
+from ..middle.cell_weights import total
+from ..middle.over_time import OverTime, can_lift, lift
+
+_WORTH_SINKING = (ops.MatMul, ops.Elementwise, ops.Softmax, ops.LogSoftmax, ops.Transpose, ops.Squeeze, ops.Unsqueeze)
 
 
 @replacer(ops.Loop, phase="layout")
@@ -26,5 +32,64 @@ def hoist_out_of_loop(b: Builder, node: Node) -> dict[Value, Value] | None:
 
 def _computes(value: Value) -> bool:
     """Slicing one more sequence costs about as much as moving data within the body does."""
-    kinds = (ops.MatMul, ops.Elementwise, ops.Reduce, ops.MVN)
+    kinds = (ops.MatMul, ops.Windowed, ops.Elementwise, ops.Reduce, ops.MVN)
     return value.dtype.kind == "f" and any(isinstance(node.op, kinds) for node in ancestors([value.node]))
+
+
+@replacer(ops.MatMul, phase="layout")
+def separate_input_product(b: Builder, node: Node) -> Value | None:
+    """In a loop's body, [x, h] M becomes x W + h R, of which x W can be hoisted."""
+    joined, matrix = node.inputs
+    if not b.graph.carried or not matrix.constant or matrix.rank != 2 or not joined.made_by(ops.Concat):
+        return None
+    states = {current.node for current, _ in b.graph.feedback}
+    pieces = feature_pieces(joined, matrix.shape[0])
+    runs = [[*run] for _, run in itertools.groupby(pieces, lambda piece: states.isdisjoint(ancestors([piece[0].node])))]
+    if len(runs) < 2 or any(
+        x.rank != joined.rank or x.shape[:-1].count(1) != joined.shape[:-1].count(1) for x, _, _ in pieces
+    ):
+        return None
+    return total(b.concat([x for x, _, _ in run], -1) @ b.slice(matrix, 0, run[0][1], run[-1][2]) for run in runs)
+
+
+@replacer(ops.Loop, phase="layout")
+def sink_out_of_loop(b: Builder, node: Node) -> dict[Value, Value] | None:
+    """What only makes an item out of one value is done to the stack of that value."""
+    loop = LoopView(node)
+    sunk = {}
+    for stack, item in loop.items.items():
+        if isinstance(item.node.op, _WORTH_SINKING) and only_returned(item):
+            varying = [not loop.is_invariant(value) for value in item.node.inputs]
+            if sum(varying) == 1 and can_lift(item.node, varying):
+                sunk[stack] = item.node, varying
+                loop.items[stack] = item.node.inputs[varying.index(True)]
+    if not sunk:
+        return None
+    outputs = loop.rebuild(b)
+    for stack, (last, varying) in sunk.items():
+        inputs = [outputs[stack] if varies else loop.at_start(b, x) for x, varies in zip(last.inputs, varying)]
+        (outputs[stack],) = lift(b, last, inputs, varying)
+    return outputs
+
+
+@replacer(ops.Loop, phase="layout")
+def carry_states_as_used(b: Builder, node: Node) -> dict[Value, Value] | None:
+    """A state that each step transposes or squeezes, and then turns back, is carried in the form that is used."""
+    loop = LoopView(node)
+    turned = {state: state.current.users[0] for state in loop.states if _is_turned_back(state)}
+    if not turned:
+        return None
+    for state, turn in turned.items():
+        as_used = State(b.add(turn.op, state.initial), turn.output, state.next.node.inputs[0], state.final)
+        loop.states[loop.states.index(state)] = as_used
+    outputs = loop.rebuild(b)
+    return outputs | {state.final: b.add(state.next.node.op, outputs[state.final]) for state in turned}
+
+
+def _is_turned_back(state: State) -> bool:
+    if len(state.current.users) != 1:
+        return False
+    there, back = state.current.users[0].op, state.next.node.op
+    if isinstance(there, ops.Transpose) and isinstance(back, ops.Transpose):
+        return [there.order[axis] for axis in back.order] == sorted(back.order)
+    return isinstance(there, ops.Squeeze) and back == ops.Unsqueeze(there.axes)

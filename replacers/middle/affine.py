@@ -57,9 +57,10 @@ class AffineReader:
     def __init__(self, b: Builder, stop_at: Collection[Value] = ()) -> None:
         self.b, self.stop_at, self._steps = b, stop_at, 0
 
-    def read(self, value: Value, width: int) -> Affine:
+    def read(self, value: Value, count: int, start: int, width: int) -> Affine:
+        """`count` of the value's `width` features."""
         self._steps = 0
-        return self._features(value, 0, width, width)
+        return self._features(value, start, start + count, width)
 
     def _features(self, value: Value, start: int, stop: int, width: int) -> Affine:
         self._steps += 1

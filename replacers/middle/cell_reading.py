@@ -40,9 +40,10 @@ def readings(b: Builder, output: Value, from_zero: bool = False) -> Iterator[Rea
 
 def _gate_input(reader: AffineReader, gate: Gate, width: int) -> tuple[Affine, float]:
     argument, clip = without_clip(gate.argument) if gate.scale == 1 else (gate.argument, 0.0)
-    if row_count(argument, width) is None:
+    total = width if gate.start is None else gate.argument.shape[-1]
+    if not isinstance(total, int) or row_count(argument, total) is None:
         return Affine(), clip
-    form = reader.read(argument, width)
+    form = reader.read(argument, width, gate.start or 0, total)
     return form if gate.scale == 1 else form.times(reader.b.const(gate.scale, argument.dtype)), clip
 
 
@@ -59,7 +60,7 @@ def _lstm(b: Builder, output: Value, width: int, from_zero: bool) -> Iterator[Re
     if any(factor.shape[-1:] != (width,) for factor in factors):
         return
     for o, squashed in (pair := [gate_in(factor) for factor in factors], pair[::-1]):
-        if not o or not squashed or squashed.scale != 1:
+        if not o or not squashed or squashed.scale != 1 or squashed.start is not None:
             continue
         next_c = unwrapped(squashed.argument)
         unclipped, cell_clip = without_clip(next_c)
@@ -130,7 +131,7 @@ def _resets(reader: AffineReader, candidate: Affine, h: Value | None, width: int
         if h is None and direct.scale and (only_gate := gate_in(direct.source)):
             yield _Reset(only_gate, rest, True, (direct.scale,))
         for gate, other in _gated(direct.source, width):
-            inner = reader.read(other, width)
+            inner = reader.read(other, width, 0, width)
             inner = inner.times(direct.scale) if direct.scale else inner
             if inner.products and not inner.directs and all(unwrapped(p.source) is h for p in inner.products):
                 yield _Reset(gate, rest.plus(Affine(inner.products)), True, inner.biases)

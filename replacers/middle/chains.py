@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from mo_rnn.plugin import Builder, Node, Value, ops, replacer
 
-from ..rows import RowMask, hold_of, readers, real_steps, shaped_like, under_mask, unwrapped
+from ..rows import RowMask, hold_of, readers, real_steps, shaped_like, unwrapped
 from .first_step import first_step
 from .last_real_step import read_at_lengths
+from .masking import discarding_mask, is_masked_out, zero_where_masked
 from .stacking import Stacker
 
 
@@ -36,7 +38,8 @@ def roll_chain(b: Builder, node: Node) -> dict[Value, Value] | None:
         ports = ports._replace(h0=None, c0=None)
 
     # A layer returns no c but the last, so the chain ends where another is read, unless that is each row's last.
-    ends = [i for i in range(len(before), len(links) - 1) if _cell_state_is_read(links[i], links[i + 1])]
+    pairs = list(enumerate(itertools.pairwise(links)))[len(before) :]
+    ends = [i for i, (link, following) in pairs if _is_read([*link.results[1:], *link.states[1:]], link, following)]
     picked = None
     if ends and not head.mask:
         picked = read_at_lengths(b, [link.states for link in links], {n for link in links for n in link.nodes})
@@ -48,11 +51,17 @@ def roll_chain(b: Builder, node: Node) -> dict[Value, Value] | None:
     x = Stacker(b).stacked([link.x for link in links])
     flags = [link.mask.flags for link in links if link.mask]
     mask = head.mask and real_steps(b, Stacker(b).stacked(flags), head.mask.real_when, x)
-    layer = ops.RNNSequence(node.op.cell, node.op.gate_order, 1, 0, masked_output="state" if mask else "zero")
+    zeroed = [zero_where_masked(link.results[0], link.mask) if link.mask else [] for link in links]
+    held_is_read = bool(mask) and any(
+        link.states[0] not in zeros and _is_read(link.states[:1], link, following)
+        for zeros, (link, following) in zip(zeroed, itertools.pairwise(links))
+    )
+    layer = ops.RNNSequence(node.op.cell, node.op.gate_order, 1, 0, masked_output="state" if held_is_read else "zero")
     y, *finals = b.add_all(layer, *ports._replace(x=x, mask=mask, lengths=picked and picked.lengths))
-    replacements = {}
-    for index, link in enumerate(links):
-        replacements |= {old: shaped_like(b, b.gather(y, index), old) for old in (link.results[0], link.states[0])}
+    replacements = {links[-1].states[0]: shaped_like(b, finals[0], links[-1].states[0])} if mask else {}
+    for index, (link, zeros) in enumerate(zip(links, zeroed)):
+        olds = (link.results[0], *(link.states[:1] if held_is_read else zeros))
+        replacements |= {old: shaped_like(b, b.gather(y, index), old) for old in olds}
     last_cell_states = picked.cell_states if picked else links[-1].states[1:]
     return replacements | {old: shaped_like(b, finals[1], old) for old in last_cell_states}
 
@@ -83,31 +92,33 @@ def _successive(head: Node) -> Iterator[_Link]:
     while link:
         yield link
         steps = [step for step in readers(link.states[0]) if step.op == head.op and given(step) == list(link.states)]
-        link = next((following for step in steps if settings(step, following := _link(step)) == wanted), None)
+        candidates = [(step, _link(step, link.mask is not None)) for step in steps]
+        link = next((following for step, following in candidates if settings(step, following) == wanted), None)
 
 
-def _link(step: Node) -> _Link:
+def _link(step: Node, in_masked_chain: bool = False) -> _Link:
+    """The last step of a masked chain holds no state that nothing reads, but its rows are discarded all the same."""
     ports = ops.Ports(*step.inputs)
-    held = []
-    for given, result in zip((ports.h0, ports.c0), step.outputs):
-        choices = [reader.output for reader in readers(result) if isinstance(reader.op, ops.Select)]
-        held += [(value, hold.mask) for value in choices if given and (hold := hold_of(value, given))][:1]
-    masks = {mask for _, mask in held}
-    if len(held) == len(step.outputs) and len(masks) == 1:
-        mask = masks.pop()
-        if all(_takes_real_rows(reader, result, mask) for result in step.outputs for reader in readers(result)):
-            return _Link(ports.x, step.outputs, [value for value, _ in held], mask)
-    return _Link(ports.x, step.outputs, step.outputs)
+    holds = [_hold(result, given) for result, given in zip(step.outputs, (ports.h0, ports.c0))]
+    masks = [hold[1] for hold in holds if hold] or ([discarding_mask(step.output)] if in_masked_chain else [])
+    mask = masks[0] if len(set(masks)) == 1 else None
+    if mask is None or not all(is_masked_out(result, mask) for result in step.outputs):
+        return _Link(ports.x, step.outputs, step.outputs)
+    return _Link(ports.x, step.outputs, [hold[0] if hold else raw for hold, raw in zip(holds, step.outputs)], mask)
 
 
-def _takes_real_rows(reader: Node, value: Value, mask: RowMask) -> bool:
-    choice = under_mask(reader.output, mask) if isinstance(reader.op, ops.Select) else None
-    return choice is not None and choice.real is value
+def _hold(result: Value, given: Value | None) -> tuple[Value, RowMask] | None:
+    """The value that is `result` in real rows and the `given` state in the others, and its mask."""
+    for reader in readers(result):
+        if given and isinstance(reader.op, ops.Select) and (hold := hold_of(reader.output, given)):
+            return reader.output, hold.mask
+    return None
 
 
-def _cell_state_is_read(link: _Link, following: _Link) -> bool:
+def _is_read(states: Sequence[Value], link: _Link, following: _Link) -> bool:
+    """Whether anything but the step itself and the next one reads them."""
     own = link.nodes | following.nodes
-    return any(reader not in own for state in (*link.results[1:], *link.states[1:]) for reader in readers(state))
+    return any(reader not in own for state in states for reader in readers(state))
 
 
 def _reads_any(values: Sequence[Value], nodes: set[Node], independent: set[Node]) -> bool:

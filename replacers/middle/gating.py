@@ -19,12 +19,12 @@ _DEEPEST = 6
 
 
 class Gate(NamedTuple):
-    """`activation(scale * argument)`, or with `complement`, 1 minus that."""
+    """`activation(scale * argument)`, from feature `start` on where one activation serves several gates."""
 
     activation: ops.Activation
     argument: Value
     scale: float = 1.0
-    complement: bool = False
+    start: int | None = None
 
 
 class Blend(NamedTuple):
@@ -43,6 +43,15 @@ def gate_in(value: Value) -> Gate | None:
         return Gate(_PLAIN[type(op)], inputs[0])
     if isinstance(op, ops.Clamp):
         return Gate(ops.Activation("clamp", op.min, op.max), inputs[0])
+    if isinstance(op, ops.Slice) and op.axis == value.rank - 1 and op.step == 1 and (whole := gate_in(inputs[0])):
+        span = op.span(*(x.type for x in inputs))
+        if (
+            span
+            and isinstance(span[0], int)
+            and whole.start is None
+            and whole.argument.shape[-1:] == inputs[0].shape[-1:]
+        ):
+            return whole._replace(start=span[0])
     if isinstance(op, ops.Multiply | ops.Divide):  # a hard sigmoid may be spelled relu6(x + 3) / 6
         for clamped, constant in (inputs, inputs[::-1]) if isinstance(op, ops.Multiply) else (inputs,):
             clamp, number = clamped.made_by(ops.Clamp), constant.constant and number_in(constant)

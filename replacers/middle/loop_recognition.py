@@ -9,17 +9,13 @@ from mo_rnn.plugin import Builder, Declined, Node, Value, dims, layers, ops, rep
 from ..loop_view import LoopView, State
 from ..rows import (
     Choice,
-    RowMask,
     as_matrix,
     hold_of,
-    is_view,
-    number_in,
     real_steps,
-    row_count,
     shaped_like,
-    under_mask,
     unwrapped,
 )
+from .masking import is_masked_out, zero_where_masked
 from .over_time import OverTime
 
 
@@ -69,13 +65,13 @@ def _peel(b: Builder, loop: LoopView, step: Node) -> dict[Value, Value] | Declin
 
     hidden, raw = carried[0].state, step.outputs[0]
     held = unwrapped(hidden.next)
-    zeroed = [value for user in loop.body if mask for value in user.outputs if _is_zero_where_masked(value, raw, mask)]
+    zeroed = zero_where_masked(raw, mask) if mask else []
     loop.states = [state for state in loop.states if all(state != found.state for found in carried)]
     needed = loop.needs({raw, held, *zeroed})
     if any(value in needed for found in carried[1:] for value in (found.state.current, step.outputs[1])):
         return Declined("cell states before the last one are read")
     keeps_state = mask is not None and (held in needed or hidden.current in needed)
-    if mask and raw in needed and not _is_masked_out(loop, raw, mask, {held}):
+    if mask and raw in needed and not is_masked_out(raw, mask):
         return Declined("what the cell computes at masked steps is read")
 
     initial = [as_matrix(b, found.state.initial, result.shape[1]) for found, result in zip(carried, step.outputs)]
@@ -96,40 +92,6 @@ def _peel(b: Builder, loop: LoopView, step: Node) -> dict[Value, Value] | Declin
     if hidden.current in needed:
         loop.sequences[hidden.current] = shaped_like(b, _one_step_earlier(b, y, initial[0]), hidden.current, leading=1)
     return loop.rebuild(b) | {c.state.final: shaped_like(b, new, c.state.final) for c, new in zip(carried, finals)}
-
-
-def _is_zero_where_masked(value: Value, real: Value, mask: RowMask) -> bool:
-    choice = under_mask(value, mask) if value.made_by(ops.Select) else None
-    return choice is not None and choice.real is real and number_in(choice.masked) == 0
-
-
-def _is_masked_out(loop: LoopView, raw: Value, mask: RowMask, given: set[Value]) -> bool:
-    """Whether the masked rows of `raw` stay in their rows, until the same mask discards them."""
-    tainted = {raw}
-    for node in loop.body.ordered():
-        if isinstance(node.op, ops.ShapeOf) or not any(value in tainted for value in node.inputs):
-            continue
-        choice = under_mask(node.output, mask) if isinstance(node.op, ops.Select) else None
-        if (choice and choice.masked not in tainted) or given.intersection(node.outputs):
-            continue
-        if not _keeps_rows_apart(node, tainted):
-            return False
-        tainted.update(node.outputs)
-    return True
-
-
-def _keeps_rows_apart(node: Node, tainted: set[Value]) -> bool:
-    op = node.op
-    if not node.outputs or not node.output.rank or row_count(node.output, node.output.shape[-1]) is None:
-        return False
-    last = node.output.rank - 1
-    if isinstance(op, ops.MatMul):
-        return node.inputs[1] not in tainted and node.inputs[1].rank == 2
-    if isinstance(op, ops.Concat | ops.Slice | ops.Softmax | ops.LogSoftmax):
-        return op.axis == last
-    if isinstance(op, ops.Reduce | ops.MVN):
-        return op.axes == (last,) and node.inputs[0].rank == last + 1
-    return isinstance(op, ops.Elementwise | ops.CellStep) or is_view(node)
 
 
 def _one_step_earlier(b: Builder, sequence: Value, initial: Value) -> Value:

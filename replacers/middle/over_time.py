@@ -24,6 +24,8 @@ def can_lift(node: Node, varying: Sequence[bool]) -> bool:
         return False
     if isinstance(op, ops.MatMul):
         return node.inputs[1].rank <= 2
+    if isinstance(op, ops.Windowed):
+        return all(map(dims.follows_from_inputs, node.inputs[0].shape[1:] + node.output.shape[1:]))
     return isinstance(op, (*_WITH_AXIS, *_WITH_AXES, ops.Transpose, ops.Reshape, ops.Broadcast, ops.Tile))
 
 
@@ -42,6 +44,10 @@ def lift(b: Builder, node: Node, inputs: Sequence[Value], varying: Sequence[bool
         return (b.concat(parts, op.axis + 1),)
     if isinstance(op, ops.MatMul) or not varying[0]:
         return b.add_all(op, *inputs)
+    if isinstance(op, ops.Windowed):
+        steps, batch = b.dim(first, 0), b.dim(first, 1)
+        result = b.add(op, b.reshape(first, [steps * batch, *node.inputs[0].shape[1:]]), *inputs[1:])
+        return (b.reshape(result, [steps, batch, *node.output.shape[1:]]),)
     if isinstance(op, _WITH_AXIS):
         return b.add_all(op.replace(axis=op.axis + 1), *inputs)
     if isinstance(op, _WITH_AXES):

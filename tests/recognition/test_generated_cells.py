@@ -34,7 +34,7 @@ def check_random_layer(data, folder, near_miss):
     depth, units, backwards, zero_start = pick([1, 2]), pick([4, FEATURES]), pick([False, True]), pick([False, True])
     batch = pick(["N", 1, 3])
     steps = STEPS if form == "unrolled" else pick(["T", STEPS])
-    if form == "unrolled" and masking and (depth > 1 or (zero_start and batch != "N")):
+    if form == "unrolled" and masking and zero_start and batch != "N":
         masking = None
     note(f"{kind=} {miss=} {form=} {masking=} {depth=} {units=} {backwards=} {zero_start=} {batch=} {steps=}")
     rng = np.random.default_rng(pick(range(100)))

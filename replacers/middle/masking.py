@@ -1,0 +1,57 @@
+"""What becomes of a cell's output in the rows that a mask holds. A layer does not compute those rows at all."""
+
+from __future__ import annotations
+
+import itertools
+
+from mo_rnn.plugin import Node, Value, ops
+
+from ..rows import RowMask, choice_in, is_view, number_in, readers, row_count, under_mask, unwrapped
+
+_MOST_NODES = 500  # between a cell and the mask that discards its rows
+
+
+def zero_where_masked(output: Value, mask: RowMask) -> list[Value]:
+    """The values that are `output` in the real rows, and zero in the others."""
+    selects = [reader.output for reader in readers(output) if isinstance(reader.op, ops.Select)]
+    choices = {value: under_mask(value, mask) for value in selects}
+    return [value for value, c in choices.items() if c and c.real is output and number_in(c.masked) == 0]
+
+
+def discarding_mask(output: Value) -> RowMask | None:
+    """The mask of the nearest Select that chooses between other rows and what is computed from `output`."""
+    reached = [output]
+    for value in itertools.islice(reached, _MOST_NODES):  # grows
+        for node in value.users:
+            if isinstance(node.op, ops.Select) and (choice := choice_in(node.output)):
+                return choice.mask if choice.real is unwrapped(value) else choice.mask.inverted()
+            reached += node.outputs
+    return None
+
+
+def is_masked_out(output: Value, mask: RowMask) -> bool:
+    """Whether the masked rows of `output` stay in their rows, until the same mask discards them."""
+    tainted = [output]
+    for value in tainted:  # grows
+        for node in value.users:
+            choice = under_mask(node.output, mask) if isinstance(node.op, ops.Select) else None
+            if isinstance(node.op, ops.ShapeOf) or (choice and choice.masked is not unwrapped(value)):
+                continue
+            if len(tainted) > _MOST_NODES or not _keeps_rows_apart(node, value):
+                return False
+            tainted += [result for result in node.outputs if result not in tainted]
+    return True
+
+
+def _keeps_rows_apart(node: Node, value: Value) -> bool:
+    op = node.op
+    if not node.outputs or not node.output.rank or row_count(node.output, node.output.shape[-1]) is None:
+        return False
+    last = node.output.rank - 1
+    if isinstance(op, ops.MatMul):
+        return node.inputs[1] is not value and node.inputs[1].rank == 2
+    if isinstance(op, ops.Concat | ops.Slice | ops.Softmax | ops.LogSoftmax):
+        return op.axis == last
+    if isinstance(op, ops.Reduce | ops.MVN):
+        return op.axes == (last,) and value.rank == last + 1
+    return isinstance(op, ops.Elementwise | ops.CellStep) or is_view(node)
