@@ -1,15 +1,30 @@
-"""When an If changes branch, OpenVINO 2024 updates an output of free shape only if that shape changes too."""
+"""Two ways in which the runtime loses an If's output when its shape is free."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mo_rnn.plugin import Builder, Graph, Node, Value, control, dims, ops, replacer
+import numpy as np
+
+from mo_rnn.plugin import Builder, Graph, Node, TensorType, Value, control, dims, ops, replacer
+
+
+class Barrier(ops.Op, ir="opset8", ir_type="Slice"):
+    """A Slice that takes everything, and that no builder drops. Inputs: data, start, stop, step, axis."""
+
+    def infer(self, data: TensorType, *bounds: TensorType) -> TensorType:
+        return data
+
+    def evaluate(self, data: np.ndarray, *bounds: np.ndarray) -> np.ndarray:
+        return data
 
 
 @replacer(ops.If, phase="legalize")
 def tell_branches_apart(b: Builder, node: Node) -> Sequence[Value] | None:
-    """Such an output gains a leading axis: of 1 in one branch, and of 2 in the other."""
+    """When the branch changes, OpenVINO 2024 updates such an output only if its shape changes too.
+
+    So it gains a leading axis: of 1 in one branch, and of 2 in the other.
+    """
     condition, *arguments = node.inputs
     pairs = zip(node.op.then_body.outputs, node.op.else_body.outputs)
     alike = [_may_keep_free_shape(condition, *pair) for pair in pairs]
@@ -32,3 +47,18 @@ def _may_keep_free_shape(condition: Value, then: Value, otherwise: Value) -> boo
     tested = [x.scalar for x in condition.node.inputs] if condition.made_by(ops.Equal) else []
     pairs = list(zip(otherwise.shape, then.shape))
     return tuple(tested) not in pairs and all(dims.may_equal(*pair) for pair in pairs)
+
+
+@replacer(ops.If, phase="legalize")
+def read_outputs_at_once(b: Builder, node: Node) -> dict[Value, Value]:
+    """OpenVINO 2026 may give such an output's buffer to a later tensor, and resize it before the output is read.
+
+    It resizes nothing past an op whose shape depends on data until that op has run, so one takes a copy first.
+    """
+    copies = {}
+    for output, then, otherwise in zip(node.outputs, node.op.then_body.outputs, node.op.else_body.outputs):
+        is_fixed = then.type.is_static and then.shape == otherwise.shape
+        if not is_fixed and not all(isinstance(user.op, Barrier | ops.ShapeOf | ops.Result) for user in output.users):
+            stop = b.reduce(ops.ReduceMax, b.shape(output), 0, keep_dims=True)  # no constant, whichever size is free
+            copies[output] = b.add(Barrier(), output, [0], stop, [1], [0])
+    return copies

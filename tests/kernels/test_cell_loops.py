@@ -40,12 +40,12 @@ def test_lengths_and_masks(tmp_path, direction, masking):
     Layer(extras=["peepholes"], fed=["h0", "c0", masking], direction=direction).check(tmp_path)
 
 
-@pytest.mark.parametrize("batch", [1, 3])
+@pytest.mark.parametrize("batch", [1, 3, -1])
 def test_shapes_fixed_after_conversion(tmp_path, batch):
     layer = Layer(**CELLS["rnn"])
     compile_graph(layer.graph(), tmp_path)
-    feeds, model = layer.sample(batch, 9), ov.Core().read_model(tmp_path / "model.xml")
-    model.reshape({name: list(array.shape) for name, array in feeds.items()})
+    feeds, model = layer.sample(abs(batch), 8), ov.Core().read_model(tmp_path / "model.xml")
+    model.reshape({name: [batch, *array.shape[1:]] for name, array in feeds.items()})
     assert_close(run(compile_ir(model), *feeds.values()), layer.expected(feeds))
 
 

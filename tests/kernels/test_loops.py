@@ -166,6 +166,21 @@ def test_branches(tmp_path, case, rows):
     check(compiled, lambda chosen, x: both(x)[int(not chosen)], *calls)
 
 
+def test_a_branch_output_outlives_the_growth_of_later_tensors(tmp_path):
+    def model(b, x):
+        is_small = b.add(ops.Less(), b.dim(x, 1), 3)
+        (u,) = control.branch(b, is_small, lambda b: [x @ MATRIX], lambda b: [x @ OTHER_MATRIX])
+        (v,) = control.branch(b, is_small, lambda b: [x @ OTHER_MATRIX], lambda b: [x @ MATRIX])
+        return b.move_axis(b.concat([u, b.reverse(v, 0)], 2), 0, 1)
+
+    def oracle(x):
+        u, v = (x @ MATRIX, x @ OTHER_MATRIX)[:: 1 if x.shape[1] < 3 else -1]
+        return [np.concatenate([u, v[::-1]], 2).swapaxes(0, 1)]
+
+    calls = [[floats(8, batch, WIDTH)] for batch in (1, 2, 5, 40)]
+    check(lower(build(model, x=("T", "N", WIDTH)), tmp_path), oracle, *calls)
+
+
 def test_a_copied_state_keeps_nan_and_large_integers(tmp_path):
     def model(b, *initial):
         return control.loop(b, lambda b, _, s, x: control.Step([s[1], s[0], s[3], s[2]]), initial, trips=11).states
