@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from .builder import Builder
 from .declarations import Extractor
 from .errors import ConversionError, ModelError, PluginError, UnsupportedError
 from .faults import from_plugin, located
 from .graph import Origin, Value
+from .ops import Op
 from .source import SourceGraph, SourceModel, SourceNode
 from .tensor import Tensor
 
@@ -50,10 +54,11 @@ class Scope:
             inputs = [None if name is None else self.get(b, name) for name in node.inputs]
             while inputs and inputs[-1] is None:
                 inputs.pop()
-            results = (getattr(self.extraction.model, "call", None) or Scope.call)(self, b, function, inputs, node)
-            if results is None and from_plugin(function):
-                raise PluginError("its extractor returned nothing")
-            self._bind(node, results if type(results) in (tuple, list) else (results,))
+            results = (self.extraction.model.call or Scope.call)(self, b, function, inputs, node)
+            results = results if type(results) in (tuple, list) else (results,)
+            if from_plugin(function):
+                _check_results(node, results)
+            self._bind(node, results)
         except Exception as error:
             raise located(error, function, b.origin)  # noqa: B904  (it keeps the cause)
 
@@ -132,6 +137,14 @@ class Extraction:
             from .unsupported import unsupported_error
 
             raise unsupported_error(self.model.format, missing)
+
+
+def _check_results(node: SourceNode, results: Sequence[Any]) -> None:
+    """Catches a plugin's likeliest slips here, since a later node would get the blame."""
+    for name, result in itertools.zip_longest(node.outputs, results):
+        if name and (result is None or isinstance(result, str | int | float | np.ndarray | Op)):
+            what = "nothing" if result is None else f"a {type(result).__name__}"
+            raise PluginError(f"its extractor returned {what} for the output {name!r}, not a Value")
 
 
 @functools.cache

@@ -48,15 +48,16 @@ def _draw(reference: Reference, sizes: Sizes, seed: int) -> Arrays:
 
 def _fitting_sizes(reference: Reference, trial: int) -> Sizes:
     """A file does not say which free dimensions must be equal or how small they may be, so sizes are tried."""
+    problems = []
     for sizes in size_candidates(reference.graph, trial):
         try:
             reference.evaluate([_draw(reference, sizes, seed=10 * trial)], ())
         except (ConversionError, ValueError, IndexError) as error:
-            problem = last_line(error)
+            problems.append(last_line(error))
         else:
             return sizes
     raise OptionError(
-        f"--verify found no inputs that the model accepts: {problem}", hint="Give some with --verify_with FILE.npz."
+        f"--verify found no inputs that the model accepts: {problems[0]}", hint="Give some with --verify_with FILE.npz."
     )
 
 

@@ -1,6 +1,6 @@
 """Division and remainders that are exact.
 
-The runtime divides integers in float32, which is wrong past 2**24, and it multiplies by the reciprocal of a constant,
+The runtime divides integers in float32, which is wrong past 2**24, and it multiplies floats by the reciprocal,
 so that 49 / -7 comes out below -7.
 """
 
@@ -47,7 +47,7 @@ def floor_divide_floats(b: Builder, node: Node) -> Value | None:
 def round_quotient_exactly(b: Builder, node: Node) -> Value | None:
     """Lengths after a strided layer are often computed so, and must not be off by one."""
     quotient = node.inputs[0]
-    if not quotient.made_by(ops.Divide) or quotient.dtype.kind != "f" or not quotient.node.inputs[1].constant:
+    if not quotient.made_by(ops.Divide) or quotient.dtype.kind != "f":
         return None
     dividend, divisor = quotient.node.inputs
     if isinstance(node.op, ops.Floor):
