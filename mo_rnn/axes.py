@@ -50,6 +50,16 @@ def follow(start: Value, axis: int) -> dict[Value, Place]:
     return places
 
 
+def follow_unchanged(start: Value, axis: int) -> dict[Value, Place]:
+    """As `follow`, but only where it has kept its size, as a batch does and the axis that a window slides on not."""
+
+    def is_kept(size: Dim) -> bool:
+        atom = dims.as_atom(size)
+        return size == start.shape[axis] or (isinstance(atom, dims.Call) and atom.function == "broadcast")
+
+    return {value: place for value, place in follow(start, axis).items() if is_kept(place.size)}
+
+
 def meet(first: Mapping[Value, Place], second: Mapping[Value, Place]) -> bool:
     """Whether two followed axes become one somewhere."""
     return any(
@@ -98,6 +108,10 @@ def _moved(node: Node, port: int, axis: int) -> int | None:
             return [i for i in range(y.rank) if i not in op.axes][axis]
         case ops.Squeeze() | ops.Reduce():
             return None if axis in op.axes else axis - sum(i < axis for i in op.axes) * (y.rank < x.rank)
+        case ops.Gather() if port == 0 and axis == op.axis and node.inputs[1].rank == 1:  # it reorders the axis
+            return axis
+        case ops.ReverseSequence() if port == 1:
+            return op.batch_axis
         case ops.Gather() if port == 0:
             return None if axis == op.axis else axis if axis < op.axis else from_back
         case ops.Gather():
@@ -140,6 +154,8 @@ def _reshaped(x: Value, place: Place, y: Value) -> Place | None:
         # Axes of size 1 are told apart by their order alone.
         earlier = sum(dims.product(x.shape[axis:]) == stride for axis in range(place.axis))
         return whole_axis(y, alone[min(earlier, len(alone) - 1)])
+    if place.size == 1 and y.shape[:-1].count(1) == 1:  # an axis of size 1 may move without a transpose
+        return whole_axis(y, y.shape.index(1))
     for axis, step in enumerate(strides):
         if stride % step == 0 and (step * y.shape[axis]) % (stride * place.size) == 0:
             return Place(axis, place.size, stride // step)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from . import axes, pipeline
 from .errors import OptionError
 from .extraction import Extraction
-from .graph import Graph, Node, Value
+from .graph import Graph, Node
 from .interface import extract_model, input_specs
 from .options import InputSpec, Options
 from .preprocessing import axis_names, by_port
@@ -34,25 +34,27 @@ def with_batch(extraction: Extraction, options: Options, registry: Registry) -> 
 
 
 def _batch_axes(graph: Graph, options: Options) -> dict[Node, int]:
+    """The layout's n; else the axis that becomes a layer's batch, or joins one that does; with no layer, axis 0."""
     layers = [node for node in graph.all_nodes() if any(final.rank > 1 for _, final in axes.states_of(node))]
-    layouts = by_port(graph, options.layout, "--layout", outputs_too=True)
-    found = {}
-    for node in graph.parameters:
-        names = axis_names(layouts[node].source, node.output.rank) if node in layouts else []
-        candidates = [names.index("n")] if "n" in names else _candidates(node.output, layers)
-        if candidates:
-            found[node] = candidates[0]
-    return found
-
-
-def _candidates(x: Value, layers: list[Node]) -> list[int]:
-    """With no layer it is axis 0. An axis that is one layer's batch but another's time is not it."""
-    if not layers:
-        return [0] * (x.rank > 0)
     states = [final for layer in layers for _, final in axes.states_of(layer) if final.rank > 1]
-    return [
-        axis
-        for axis, places in enumerate(axes.follow(x, axis) for axis in range(x.rank))
-        if any(state in places and places[state].axis == 0 for state in states)
-        and not any(axes.steps_along(layer, places) for layer in layers)
-    ]
+    layouts = by_port(graph, options.layout, "--layout", outputs_too=True)
+    followed = {
+        (node, axis): axes.follow_unchanged(node.output, axis)
+        for node in graph.parameters
+        for axis in range(node.output.rank)
+    }
+    found: dict[Node, int] = {}
+    for (node, axis), places in followed.items():
+        names = axis_names(layouts[node].source, node.output.rank) if node in layouts else []
+        if "n" in names or not layers:
+            found[node] = names.index("n") if "n" in names else 0
+        elif any(state in places and places[state].axis == 0 for state in states) and not any(
+            axes.steps_along(layer, places)
+            for layer in layers  # one layer's batch may be another's time
+        ):
+            found.setdefault(node, axis)
+    batches = [followed[item] for item in found.items()]
+    for (node, axis), places in followed.items():
+        if any(axes.meet(places, batch) for batch in batches):
+            found.setdefault(node, axis)
+    return found

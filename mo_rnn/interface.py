@@ -129,11 +129,7 @@ def _extract(
 ) -> Graph:
     schedule = source.schedule(outputs, declared)
     extraction.check_supported(schedule.nodes)
-    suffix = extraction.model.port_suffix
-
-    def aliases(name: str) -> tuple[str, ...]:
-        return (name.removesuffix(suffix),) if suffix and name.endswith(suffix) else ()
-
+    aliases = _aliases(extraction.model, [*declared, *outputs])
     graph, inputs, needed = Graph(), {}, set(schedule.leaves)
     with Repairing(graph) as b:
         for name in dict.fromkeys([*specs, *declared]):
@@ -141,7 +137,7 @@ def _extract(
             if spec.value is not None:
                 inputs[name] = _frozen(b, declared[name], spec)
             elif name in needed or keep_unused:
-                given = graph.add_input(_input_type(declared[name], spec, b.resized), name, aliases(name))
+                given = graph.add_input(_input_type(declared[name], spec, b.resized), name, aliases[name])
                 inputs[name] = b.cast(given, declared[name].dtype or given.dtype)
         scope = extraction.scope(inputs)
         scope.run(b, schedule.nodes)
@@ -149,11 +145,20 @@ def _extract(
             value = scope.get(b, name)
             if not isinstance(value, Value):
                 raise UnsupportedError(f"the output {name!r} is not a plain tensor")
-            graph.add_output(value, name, aliases(name))
+            graph.add_output(value, name, aliases[name])
     graph.prune()
     if b.resized.declared:
         check_unpinned(graph, b.resized, b.uncertain)
     return substituted(graph, b.resized.wanted) if b.resized.wanted else graph
+
+
+def _aliases(model: SourceModel, ports: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """The further names of each input and output, such as a signature's, but for those that are another's name."""
+    aliases: dict[str, tuple[str, ...]] = dict.fromkeys(ports, ())
+    for alias, name in ({name.removesuffix(model.port_suffix): name for name in ports} | dict(model.aliases)).items():
+        if name in aliases and alias not in aliases:
+            aliases[name] += (alias,)
+    return aliases
 
 
 def _input_type(declared: SourceInput, spec: InputSpec, resized: Resized) -> TensorType:

@@ -8,6 +8,7 @@ from .. import ops
 from ..dims import Dim, Symbol
 from ..errors import OptionError, ShapeError
 from ..graph import Graph, Node, ancestors
+from ..tensor_type import agree
 from .sizes import Resized, with_sizes
 
 
@@ -20,6 +21,12 @@ def check_unpinned(graph: Graph, resized: Resized, uncertain: Collection[Node]) 
             continue
         if node in uncertain or _has_baked_positions(node, resized):
             raise _pinned(node, symbols, resized, "its constants are made for that size")
+        if isinstance(node.op, ops.Assign):
+            variable, value = (
+                with_sizes(x.type, trial) for x in (graph.reads[node.op.variable_id].output, *node.inputs)
+            )
+            if not agree(variable, value):
+                raise _pinned(node, symbols, resized, f"at another size, {value} is assigned to {variable}")
         try:
             node.op.infer(*(x and with_sizes(x.type, trial) for x in node.inputs))
         except ShapeError as error:

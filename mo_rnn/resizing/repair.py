@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .. import control, dims, ops
@@ -45,6 +45,8 @@ class Repairing(Builder):
                 self._counted(b, x, self._steps, is_bound=isinstance(op, ops.Less) and i == 1)
                 for i, x in enumerate(inputs)
             ]
+        if isinstance(op, ops.ReadValue):
+            return [self._variable(b, inputs[0])]
         if not any(dim in self.resized for x in inputs if x for dim in x.shape):
             return inputs
         match op:
@@ -74,11 +76,12 @@ class Repairing(Builder):
         if content is None or not all(dim == -1 or is_size(dim) for dim in content):
             return [data, shape]
         target = [data.shape[i] if op.special_zero and dim == 0 else dim for i, dim in enumerate(content)]
-        factors = [factor for dim in data.shape for factor in self._merged.get(dim, [dim])]
         old_shape = op.infer(*(with_sizes(x.type, self.resized.declared) for x in (data, shape))).shape
-        groups = regrouped(factors, target, old_shape, self.resized)
-        if groups is None:
-            baked = [factor for factor in factors if factor in self.resized and factor not in target]
+        for ordered in self._orders(b, data, old_shape):
+            if (groups := regrouped(self._factors(ordered), target, old_shape, self.resized)) is not None:
+                break
+        else:
+            baked = [factor for factor in self._factors(data) if factor in self.resized and factor not in target]
             adapts = -1 in target and not any(self.resized.old(factor) in target for factor in baked)
             return [data, shape] if adapts or dims.product(target) == data.type.size else None
         sizes = [dims.product(group) for group in groups]
@@ -86,7 +89,22 @@ class Repairing(Builder):
             (size, group) for size, group in zip(sizes, groups) if size in self.resized and len(group) > 1
         )
         repaired = [dim if dim == -1 or size not in self.resized else size for dim, size in zip(target, sizes)]
-        return [data, shape if repaired == target else b.vector(repaired, data)]
+        return [data, shape] if repaired == target and ordered is data else [ordered, b.vector(repaired, data)]
+
+    def _factors(self, x: Value) -> list[Dim]:
+        return [factor for dim in x.shape for factor in self._merged.get(dim, [dim])]
+
+    def _orders(self, b: Builder, data: Value, old_shape: Sequence[Dim]) -> Iterator[Value]:
+        """Exporters spell the transpose of an axis of size 1 as a reshape: [1, T, D] -> [T, 1, D]."""
+        yield data
+        ones = [axis for axis, dim in enumerate(data.shape) if dim in self.resized and self.resized.old(dim) == 1]
+        if len(ones) == 1 and old_shape[:-1].count(1) == 1:
+            yield from (b.move_axis(data, ones[0], place) for place in range(data.rank))
+
+    def _variable(self, b: Builder, initial: Value) -> Value:
+        """A variable of equal rows, as many as an input had, has a row for each of the new batch."""
+        batches = (x.shape[0] for x in self.graph.inputs if x.rank and initial.rank > 1)
+        return self._fitted(b, initial, *((batch, *[1] * (initial.rank - 1)) for batch in batches))
 
     def _broadcast(self, b: Builder, data: Value, shape: Value) -> list[Value]:
         """A 1 in the target keeps the data's dimension."""

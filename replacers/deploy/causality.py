@@ -46,7 +46,7 @@ class Causality:
         return self._remembering
 
     def _visit(self, node: Node) -> None:
-        timed = [x for x in node.inputs if x in self.time]
+        timed = [x for x in node.inputs if x in self.time and x not in self._endings]
         ending = next((self._endings[x] for x in node.inputs if x in self._endings), None)
         if not timed:
             self._endings.update((output, ending) for output in node.outputs if ending)
@@ -86,10 +86,12 @@ class Causality:
         return margin
 
     def _check_stepwise(self, node: Node) -> None:
+        if axes.steps_along(node, self.time):
+            raise refusal(node, "it lies inside a loop or a branch, where the runtime can keep no state")
         for port, x in enumerate(node.inputs):
             if x in self.time:
                 moves = list(axes.onward(node, port, self.time[x]))
-                if not moves or axes.steps_along(node, self.time) or _works_along(node, self.time[x].axis):
+                if not moves or _works_along(node, port, self.time[x].axis):
                     raise refusal(node, "it sums up the whole sequence" if isinstance(node.op, ops.Reduce) else _MIXES)
                 if any(self.time[value].axis != place.axis for value, place in moves):
                     raise refusal(node, _MIXES)
@@ -163,11 +165,13 @@ class Causality:
         raise refusal(node, _COUNTS)
 
 
-def _works_along(node: Node, axis: int) -> bool:
+def _works_along(node: Node, port: int, axis: int) -> bool:
     op = node.op
     if isinstance(op, ops.Tile | ops.Pad | ops.Windowed):
         return node.inputs[0].shape[axis] != node.output.shape[axis] or (isinstance(op, ops.Windowed) and axis >= 2)
-    if isinstance(op, ops.Gather | ops.Unsqueeze | ops.Squeeze | ops.Reduce):
+    if isinstance(op, ops.Gather):
+        return port == 0 and axis == op.axis
+    if isinstance(op, ops.Unsqueeze | ops.Squeeze | ops.Reduce):
         return False
     return axis in (getattr(op, "axis", None), getattr(op, "seq_axis", None), *getattr(op, "axes", ()))
 

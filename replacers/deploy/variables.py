@@ -20,7 +20,7 @@ def hide_pairs(graph: Graph, pairs: Mapping[Node, Node]) -> Graph:
     kept = graph.results[0] if len(pairs) == len(graph.results) else None
     for state, result in [(graph.parameters[i], graph.results[o]) for i, o in positions]:
         b = Builder(graph, state.origin)
-        name = _unused_name(graph, [state.op.name, *state.op.aliases][-1])
+        name = _unused_name(graph, min([state.op.name, *state.op.aliases], key=len))
         graph.rewire({state.output: b.read_state(name, b.full(state.output.shape, 0, state.output.dtype))})
         b.assign_state(name, result.inputs[0])
         graph.discard(state)
@@ -33,13 +33,13 @@ def _sizes_from_other_inputs(graph: Graph, pairs: Mapping[Node, Node]) -> dict[d
     """A state's free dimension, usually its batch, must follow from the inputs that stay."""
     free = [(state, axis) for state in pairs for axis, dim in enumerate(state.output.shape) if not isinstance(dim, int)]
     inputs = [node.output for node in graph.parameters if node not in pairs and free]
-    others = [(x.shape[axis], axes.follow(x, axis)) for x in inputs for axis in range(x.rank)]
+    others = [(x.shape[axis], axes.follow_unchanged(x, axis)) for x in inputs for axis in range(x.rank)]
     sizes: dict[dims.Symbol, dims.Dim] = {}
     for state, axis in free:
         (symbol,) = dims.symbols(state.output.shape[axis])
         places, following = axes.follow(state.output, axis), pairs[state].inputs[0].shape[axis]
         options = [following] * isinstance(following, int) + [int(symbol.low)] * (symbol.low == symbol.high)
-        options += [size for size, other in others if _is_same_axis(places, other)]
+        options += [size for size, other in others if axes.meet(places, other)]
         if not options:
             raise OptionError(
                 f"no other input tells the size of axis {axis} of the state {state.op.name!r}",
@@ -47,12 +47,6 @@ def _sizes_from_other_inputs(graph: Graph, pairs: Mapping[Node, Node]) -> dict[d
             )
         sizes[symbol] = options[0]
     return sizes
-
-
-def _is_same_axis(state: Mapping[Value, axes.Place], other: Mapping[Value, axes.Place]) -> bool:
-    """They must meet unmerged and at the other input's own size, unlike a cache that grows along time."""
-    size = next(iter(other.values())).size
-    return axes.meet(state, {x: place for x, place in other.items() if place.size == size == x.shape[place.axis]})
 
 
 def carry_layer_state(node: Node, ports: list[int]) -> None:
