@@ -98,9 +98,10 @@ def _show_source(source: Source) -> str:
 
 def _weight_changes(key: str, first: Model, ours: Node, second: Model, theirs: Node) -> Iterator[Difference]:
     for index, (a, b) in enumerate(zip(ours.sources, theirs.sources)):
-        if a and b and a.node.type == b.node.type == "Const" and _show_source(a) == _show_source(b):
-            if change := _largest_change(first, a.node, second, b.node):
-                yield Difference("weights", f"{key}: input {index}, element {change[0]}", *change[1:])
+        if not (a and b and a.node.type == b.node.type == "Const" and _show_source(a) == _show_source(b)):
+            continue
+        if change := _largest_change(first, a.node, second, b.node):
+            yield Difference("weights", f"{key}: input {index}, element {change[0]}", *change[1:])
 
 
 def _largest_change(first: Model, ours: Node, second: Model, theirs: Node) -> tuple[int, str, str] | None:

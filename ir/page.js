@@ -52,7 +52,7 @@ function drawBox(scope, box) {
     "g",
     { class: `box ${box.role} ${problem}`, transform: `translate(${box.at})` },
     svg("rect", { x: -BOX.width / 2, y: -BOX.height / 2, ...BOX, rx: 6 }),
-    svg("text", { class: "type", y: -8 }, ending(box.type, 19) + (box.bodies.length ? " [+]" : "")),
+    svg("text", { class: "type", y: -8 }, ending(box.type, 21) + (box.bodies.length ? " [+]" : "")),
     svg("text", { y: 6 }, ending(box.name, 26)),
     svg("text", { y: 19 }, ending(box.tensor, 26)),
   );

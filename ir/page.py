@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from string import Template
@@ -24,14 +23,17 @@ Pair: TypeAlias = tuple[int, int]
 
 MOST_BOXES = 20_000  # in one picture
 _COLUMN, _ROW = 190, 78
-_MOST_BENDS = 6000  # a long edge costs a bend in each row that it passes, so the longest ones may not be routed
+_MOST_BENDS = 4000
+_SHORT_SPAN = 12
+_MOST_BOXES_RANKED_BEST = 3000  # the best ranking takes quadratic time
+_SUMMARY_WIDTH = 58
 
 
 def to_html(model: Model, summary: Report) -> str:
     scopes = {scope: index for index, scope in enumerate(model.top.with_bodies())}
     data = {
         "name": summary["name"],
-        "summary": summary_screen(summary),
+        "summary": summary_screen(summary, _SUMMARY_WIDTH),
         "problems": summary["problems"],
         "scopes": [_picture(scope, scopes) for scope in scopes],
     }
@@ -47,7 +49,7 @@ def _picture(scope: Scope, scope_numbers: dict[Scope, int]) -> Report:
         raise UnsupportedError(f"the graph has {len(nodes):,} layers to draw; the limit is {MOST_BOXES:,}")
     numbers = {node: index for index, node in enumerate(nodes)}
     edges = list(dict.fromkeys((numbers[x], numbers[node]) for node in nodes for x in node.producers() if x in numbers))
-    routed = _shortest(edges, len(nodes))
+    routed = _to_route(edges, len(nodes))
     points, bends = _lay_out(routed, len(nodes))
     boxes = [_box(node, points[index], scope_numbers) for index, node in enumerate(nodes)]
     return {
@@ -79,22 +81,13 @@ def _state_edges(scope: Scope) -> Iterable[tuple[Node, Node]]:
     return [(a, b) for a, b in (*pairs, *back) if a and b]
 
 
-def _shortest(edges: list[Pair], count: int) -> list[Pair]:
-    """As many of the edges as `_MOST_BENDS` allows, shortest first. They come sorted by their lower end."""
-    rows = [0] * count
-    for a, b in edges:
-        rows[b] = max(rows[b], rows[a] + 1)
-    # The layout moves a box down to its nearest user, so that one edge needs no bends.
-    lowest: dict[int, int] = {}
+def _to_route(edges: list[Pair], count: int) -> list[Pair]:
+    """An edge costs a bend in each row that it passes, so in an unrolled network the long ones are left to fly."""
+    heights = [0] * count
     for a, b in reversed(edges):
-        lowest[a] = min(lowest.get(a, count), lowest.get(b, rows[b]) - 1)
-    bends = Counter({(a, b): lowest.get(b, rows[b]) - lowest[a] - 1 for a, b in edges})
-    excess = bends.total() - _MOST_BENDS
-    for edge, cost in bends.most_common():
-        if excess > 0:
-            excess -= cost
-            del bends[edge]
-    return list(bends)
+        heights[a] = max(heights[a], heights[b] + 1)
+    spans = {(a, b): heights[a] - heights[b] - 1 for a, b in edges}
+    return edges if sum(spans.values()) <= _MOST_BENDS else [edge for edge in edges if spans[edge] <= _SHORT_SPAN]
 
 
 def _lay_out(edges: list[Pair], count: int) -> tuple[dict[int, Point], dict[Pair, list[Point]]]:
@@ -107,7 +100,7 @@ def _lay_out(edges: list[Pair], count: int) -> tuple[dict[int, Point], dict[Pair
         vertex_spacing=_COLUMN,
         dummy_vertices=True,
         dummy_size=0.15,
-        ranking_type="original",
+        ranking_type="minimize" if count <= _MOST_BOXES_RANKED_BEST else "down",
     )
     points: dict[int, Point] = {}
     bends: dict[Pair, list[Point]] = {}
@@ -115,8 +108,8 @@ def _lay_out(edges: list[Pair], count: int) -> tuple[dict[int, Point], dict[Pair
     for positions, width, height, segments in parts:
         at = {number: (left + round(x), round((height - y) * _ROW / _COLUMN)) for number, (x, y) in positions}
         points |= {joined[number]: point for number, point in at.items() if number < len(joined)}
-        following = dict(segments)
-        for start, end in (segment for segment in segments if segment[0] < len(joined)):
+        following = dict(segments or ())
+        for start, end in (segment for segment in segments or () if segment[0] < len(joined)):
             passed = []
             while end >= len(joined):
                 passed.append(at[end])

@@ -16,6 +16,7 @@ SEQUENCES = ("LSTMSequence", "GRUSequence", "RNNSequence")
 CELLS = ("LSTMCell", "GRUCell", "RNNCell")
 RESHAPES = ("Reshape", "Squeeze", "Unsqueeze")
 
+_REPEATING = (*RESHAPES, "Parameter", "Broadcast", "Tile", "Convert")
 _KERNEL_ACTIVATIONS = {
     "LSTM": [["sigmoid", "tanh", "tanh"]],
     "GRU": [["sigmoid", "tanh"]],
@@ -62,9 +63,8 @@ class Recurrences:
         self._dependence[node] = dependence
         if node.type == "Const":
             self._repeats[node] = node
-        elif node.type in (*RESHAPES, "Parameter", "Broadcast", "Tile", "Convert") and producers:
-            if constant := self._repeats.get(producers[0]):
-                self._repeats[node] = constant
+        elif node.type in _REPEATING and producers and producers[0] in self._repeats:
+            self._repeats[node] = self._repeats[producers[0]]
 
     def dependence(self, node: Node | None) -> Dependence:
         return self._dependence.get(node, Dependence.DATA) if node else Dependence.DATA
@@ -104,11 +104,12 @@ class Recurrences:
         return RecurrentLayer(node.name, node.type, _kind(node), hidden_size, direction, not why, why)
 
     def _obstacle(self, node: Node) -> str:
-        if activations(node) not in [[], *_KERNEL_ACTIVATIONS[_kind(node)]]:
+        known = _KERNEL_ACTIVATIONS[_kind(node)]
+        if activations(node)[: len(known[0])] not in [[], *known]:  # any further ones are not read
             return "the kernel lacks its activations"
         if not re.fullmatch(r"0*\.?0*|inf", node.attributes.get("clip", "")):
             return "the kernel has no clip"
-        if any(self.dependence(weight) for weight in node.producers()[-3:]):
+        if any(self.dependence(weight) is Dependence.DATA for weight in node.producers()[-3:]):
             return "its weights are not constant"
         if node.type in SEQUENCES and -1 not in input_dims(node, 0) and self.has_real_lengths(node):
             return "the kernel takes no sequence lengths"

@@ -40,7 +40,7 @@ def summarise(model: Model) -> Report:
 def _tensor(node: Node, port: Port) -> Report:
     """A free dimension is None, and a bounded one a string such as "1..8"."""
     return {
-        "name": min(port.names, default=node.name),  # as the runtime's `any_name`
+        "name": node.name if node.name in port.names else min(port.names, default=node.name),
         "names": list(port.names),
         "type": element_type(port),
         "shape": [None if dim < 0 else dim for dim in port.dims],

@@ -16,7 +16,7 @@ _MOST_ROWS = 20
 _WIDEST_COLUMN = 48  # a longer cell pushes only its own row along
 
 
-def summary_screen(summary: Report) -> str:
+def summary_screen(summary: Report, width: int = _WIDTH) -> str:
     layer_count = sum(summary["ops"].values())
     weights = ", ".join(f"{_size(size)} of {type}" for type, size in summary["weight_bytes"].items())
     problems = [(f"{x['severity']}:", x["layer"] and f'"{x["layer"]}":', x["message"]) for x in summary["problems"]]
@@ -27,7 +27,7 @@ def summary_screen(summary: Report) -> str:
             for key in ("inputs", "outputs", "states")
         ),
         _table("Recurrent layers", _recurrent_rows(summary["recurrent_layers"])),
-        _counts("Ops", summary["ops"]),
+        _counts("Ops", summary["ops"], width),
         _table("Weights", [[weights]] if weights else []),
         _table("Problems", [[" ".join(filter(None, row))] for row in problems] or [["none found"]]),
     )
@@ -110,9 +110,9 @@ def _size(count: int) -> str:
     return f"{count / scale:.1f} {unit}" if scale else f"{count} {unit}"
 
 
-def _counts(title: str, counts: Mapping[str, int]) -> str:
+def _counts(title: str, counts: Mapping[str, int], width: int = _WIDTH) -> str:
     text = ", ".join(f"{name}\0{count:,}" for name, count in counts.items())  # no line may break within an item
-    return _table(title, [[line.replace("\0", " ")] for line in textwrap.wrap(text, _WIDTH, break_on_hyphens=False)])
+    return _table(title, [[line.replace("\0", " ")] for line in textwrap.wrap(text, width, break_on_hyphens=False)])
 
 
 def _table(title: str, rows: Sequence[Iterable[str]]) -> str:
