@@ -114,16 +114,15 @@ def pooling(
     layout: str | None = None,
 ) -> Value:
     reductions = {"max": ops.ReduceMax, "avg": ops.ReduceMean, "sum": ops.ReduceSum}
-    if pool_type not in reductions:
-        raise UnsupportedError(f"pool_type {pool_type!r} is not supported")
+    if pool_type not in reductions or pooling_convention not in ("valid", "full"):
+        raise UnsupportedError(f"{pool_type} pooling with the convention {pooling_convention!r} is not supported")
     kernel, window = ints(kernel), _window(stride, (), pad, layout)
     if global_pool:
         return b.reduce(reductions[pool_type], x, range(2, x.rank), keep_dims=True)
 
     strides, _, pads, _, _ = window.attributes(x)
-    # "full" and "same" add windows that reach past the padding; that part of them never counts.
-    overhang = {"valid": [0] * len(kernel), "full": [s - 1 for s in strides], "same": [k - 1 for k in kernel]}
-    beyond = overhang[pooling_convention]
+    # "full" adds a window that reaches past the padding; that part of it never counts.
+    beyond = [step - 1 if pooling_convention == "full" else 0 for step in strides]
     if pool_type == "sum":
         pads_end = [padding + more for padding, more in zip(pads, beyond)]
         return layers.average_pool(b, x, kernel, window.replace(pads_end=pads_end), True) * dims.product(kernel)

@@ -101,6 +101,8 @@ def _tensor_names(entries: list[Any], settings: list[dict[str, Any]], heads: lis
 def _output_endings(op_type: str, settings: Mapping[str, Any]) -> list[str]:
     if op_type == "RNN":
         return ["output", "state_output", "statecell_output"]
+    if op_type == "make_loss":
+        return ["loss"]
     if op_type == "_split_v2":
         count = settings.get("sections") or len(ints(settings["indices"]))
     else:

@@ -82,13 +82,13 @@ def while_loop_over_steps(x, h):
         y, states = cell(S.squeeze(S.take(x, i), axis=0), [h])
         return [y], [i + 1, *states]
 
-    y, last = S.contrib.while_loop(lambda i, h: i < 4, step, [S.zeros(1), h + 0], max_iterations=6)
+    y, last = S.contrib.while_loop(lambda i, h: i < 4, step, [S.zeros((1,)), h], max_iterations=6)
     return [S.slice_axis(y[0], axis=0, begin=0, end=4), *last]
 
 
-@model(x=("T", "N", 3))
-def cond_on_data(x):
-    y = fused(x, "gru")
+@model(x=("T", "N", 3), h=(1, "N", 4))
+def cond_on_data(x, h):
+    y = rnn.GRU(4, input_size=3)(x, [h])[0]
     return [S.contrib.cond(S.sum(x) > limit, lambda: y * 2, lambda: S.relu(y) - 1) for limit in (-1e6, 1e6)]
 
 
@@ -115,8 +115,7 @@ def temporal_convolutions(x):
 def pooling(x):
     window = {"kernel": (3, 2), "stride": (2, 2), "pad": (1, 0)}
     kinds = [{"pool_type": kind} for kind in ("max", "avg", "sum")] + [{"pool_type": "avg", "count_include_pad": False}]
-    pooled = [S.Pooling(x, pooling_convention=rule, **window, **kind) for rule in ("valid", "full") for kind in kinds]
-    return [*pooled, S.Pooling(x.reshape((0, -3, 0)), kernel=(3,), stride=(2,), pooling_convention="same")]
+    return [S.Pooling(x, pooling_convention=rule, **window, **kind) for rule in ("valid", "full") for kind in kinds]
 
 
 @model(x=("N", "T", 4))
@@ -172,7 +171,9 @@ def save(name, folder):
     symbol = S.Group(outputs)
     for run, sizes in enumerate([{"N": 3, "T": 5}, {"N": 2, "T": 8}]):
         shapes = {key: tuple(sizes.get(size, size) for size in shape) for key, shape in inputs.items()}
-        executor = symbol.simple_bind(mx.cpu(), "null", **shapes)
+        # simple_bind cannot see into the subgraphs of control flow.
+        arguments = zip(symbol.list_arguments(), symbol.infer_shape_partial(**shapes)[0])
+        executor = symbol.bind(mx.cpu(), {key: mx.nd.zeros(shape) for key, shape in arguments}, grad_req="null")
         for key, array in executor.arg_dict.items():
             if key in inputs:
                 array[:] = arrays[f"run{run}_in{list(inputs).index(key)}"] = sample(random, key, array.shape, sizes["T"])
@@ -191,7 +192,7 @@ if __name__ == "__main__":
         for name in sys.argv[2:] or MODELS:
             try:
                 save(name, Path(scratch))
-            except RuntimeError as error:
+            except Exception as error:
                 print("left out:", name, str(error)[-300:])
         for file in sorted(Path(scratch).iterdir()):
             archive.write(file, file.name)
