@@ -14,7 +14,7 @@ from . import folding, ops
 from .errors import UnsupportedError
 from .graph import Graph, Node, Origin, Value
 from .tensor import Stored, Tensor
-from .tensor_type import BOOL, I64
+from .tensor_type import BOOL, I64, DType
 
 Operand: TypeAlias = Value | Tensor | np.ndarray | np.generic | float | Sequence[Any]
 
@@ -22,7 +22,7 @@ at_work: ContextVar[NodeBuilder] = ContextVar("builder")
 
 
 @functools.lru_cache(maxsize=4096)
-def integer(number: int, shape: tuple[int, ...], dtype: DTypeLike) -> ops.Const:
+def integer(number: int, shape: tuple[int, ...], dtype: DType) -> ops.Const:
     """Indices and bounds recur so often that making each anew would dominate a long graph's conversion."""
     return ops.Const(Stored(np.asarray(number, dtype).reshape(shape)))
 
@@ -75,7 +75,7 @@ class NodeBuilder:
         if isinstance(data, Tensor):
             return self.const(self.add(ops.Const(data)), dtype)
         if type(data) is int:
-            return self.add(integer(data, (), dtype or I64))
+            return self.add(integer(data, (), I64 if dtype is None else np.dtype(dtype)))
         array = np.asarray(data, dtype)
         if dtype is None and array.dtype == np.float64 and not isinstance(data, np.ndarray | np.generic):
             array = array.astype(np.float32 if array.size else np.int64)

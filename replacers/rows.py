@@ -66,7 +66,7 @@ def all_equal(integers: Value, size: dims.Dim) -> bool:
     return set(integers.type.content or [number_in(integers)]) == {size}
 
 
-def as_matrix(b: Builder, value: Value, width: int) -> Value:
+def as_matrix(b: Builder, value: Value, width: dims.Dim) -> Value:
     """[rows, width]."""
     return value if value.shape[1:] == (width,) else b.reshape(value, [-1, width])
 

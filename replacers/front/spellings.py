@@ -69,7 +69,7 @@ def compare_counts_as_integers(b: Builder, node: Node) -> Value | None:
 def _as_integers(b: Builder, x: Value) -> Value | None:
     if x.made_by(ops.Convert) and x.node.inputs[0].dtype.kind == "i":
         return b.cast(x.node.inputs[0], I64)
-    number = x.constant and number_in(x)
+    number = number_in(x) if x.constant else None
     return b.cast(x, I64) if number is not None and abs(number) < ops.END and number == int(number) else None
 
 

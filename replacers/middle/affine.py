@@ -54,7 +54,7 @@ class Affine(NamedTuple):
 class AffineReader:
     """Follows a value back through sums, constant products, slices and reshapes, but not past `stop_at`."""
 
-    def __init__(self, b: Builder, stop_at: Collection[Value] = ()) -> None:
+    def __init__(self, b: Builder, stop_at: Collection[Value | None] = ()) -> None:
         self.b, self.stop_at, self._steps = b, stop_at, 0
 
     def read(self, value: Value, count: int, start: int, width: int) -> Affine:
@@ -71,7 +71,7 @@ class AffineReader:
         op, inputs = value.node.op, value.node.inputs
         if value.constant:
             vector = self._vector(value, start, stop, width)
-            return vector and Affine(biases=(vector,))
+            return Affine(biases=(vector,)) if vector else None
         if isinstance(op, ops.Reshaping):
             return self._features(inputs[0], start, stop, width) if row_count(inputs[0], width) is not None else None
         if isinstance(op, ops.Slice | ops.Gather | ops.Concat):
@@ -79,7 +79,7 @@ class AffineReader:
         if value.shape[-1:] != (width,):
             return None
         if isinstance(op, ops.MatMul):
-            return self._product(*inputs, start, stop)
+            return self._product(inputs[0], inputs[1], start, stop)
         if not isinstance(op, ops.Add | ops.Subtract | ops.Negative | ops.Multiply | ops.Divide):
             return None
         if not all(x.constant or x.shape[-1:] == (width,) for x in inputs):
@@ -153,7 +153,7 @@ class AffineReader:
         return Affine(tuple(Product(x, b.slice(columns, 0, row, end), weights, row) for x, row, end in pieces))
 
 
-def feature_pieces(value: Value, width: int, whole: Collection[Value] = ()) -> list[tuple[Value, int, int]]:
+def feature_pieces(value: Value, width: int, whole: Collection[Value | None] = ()) -> list[tuple[Value, int, int]]:
     """The tensors that are joined side by side to make a value, each with the features that it fills."""
     inner = unwrapped(value)
     if inner.shape[-1:] != value.shape[-1:]:

@@ -70,7 +70,7 @@ def _lstm(b: Builder, output: Value, width: int, from_zero: bool) -> Iterator[Re
             inputs = _gate_inputs(AffineReader(b, {blend.state, next_c}), gates, width)
             if inputs is None:
                 continue
-            forms, peepholes = inputs[0], {}
+            forms, peepholes = inputs[0], dict[str, Value]()
             for name in "fio":
                 if name in forms:
                     forms[name], peephole = _without_peephole(b, forms[name], next_c if name == "o" else blend.state)

@@ -70,8 +70,9 @@ def _input_and_matrix(b: Builder, forms: list[Affine], width: int, h0: Value | N
         return x, b.const(IdentityMatrix(width * len(forms), x.dtype))
     sources = {unwrapped(p.source): p.matrix for form in forms for p in form.products}
     if not sources:
-        zeros = h0 and b.full([h0.shape[0], 1], 0, h0.dtype, h0)
-        return zeros and (zeros, b.full([width * len(forms), 1], 0, zeros.dtype))
+        if h0 is None:
+            return None
+        return b.full([h0.shape[0], 1], 0, h0.dtype, h0), b.full([width * len(forms), 1], 0, h0.dtype)
 
     def block(form: Affine, source: Value) -> Value:
         matrices = [p.matrix for p in form.products if unwrapped(p.source) is source]

@@ -100,8 +100,8 @@ def _link(step: Node, in_masked_chain: bool = False) -> _Link:
     """The last step of a masked chain holds no state that nothing reads, but its rows are discarded all the same."""
     ports = ops.Ports(*step.inputs)
     holds = [_hold(result, given) for result, given in zip(step.outputs, (ports.h0, ports.c0))]
-    masks = [hold[1] for hold in holds if hold] or ([discarding_mask(step.output)] if in_masked_chain else [])
-    mask = masks[0] if len(set(masks)) == 1 else None
+    masks = {hold[1] for hold in holds if hold}
+    mask = masks.pop() if len(masks) == 1 else discarding_mask(step.output) if in_masked_chain and not masks else None
     if mask is None or not all(is_masked_out(result, mask) for result in step.outputs):
         return _Link(ports.x, step.outputs, step.outputs)
     return _Link(ports.x, step.outputs, [hold[0] if hold else raw for hold, raw in zip(holds, step.outputs)], mask)
