@@ -7,6 +7,7 @@ const [view, picture, panel, path, search] = ["view", "picture", "panel", "path"
 );
 const BOX = { width: 168, height: 50 };
 const MARGIN = 150;
+const FAR = 600; // a longer edge with no route is drawn faintly, since it passes behind boxes
 const MOST_HITS = 200;
 const layersWithProblems = new Set(model.problems.map((problem) => problem.layer));
 
@@ -62,14 +63,15 @@ function drawBox(scope, box) {
 }
 
 function drawEdge(from, to, bends) {
-  const stops = [from.at, ...(bends ?? []), to.at];
+  const stops = [from.at, ...bends, to.at];
   const reach = BOX.height / 2;
   const curves = stops.slice(1).map(([x, y], index) => {
     const [lastX, lastY] = stops[index];
     const middle = (lastY + y) / 2;
     return `V${lastY + reach} C${lastX},${middle} ${x},${middle} ${x},${y - reach}`;
   });
-  return svg("path", { class: bends ? "edge" : "edge far", d: `M${from.at} ${curves.join(" ")}` });
+  const flies = !bends.length && to.at[1] - from.at[1] > FAR;
+  return svg("path", { class: flies ? "edge far" : "edge", d: `M${from.at} ${curves.join(" ")}` });
 }
 
 function drawStateEdge(from, to, index) {
@@ -87,11 +89,13 @@ function draw(scope) {
     ...scope.stateEdges.map((edge, index) => [edge, drawStateEdge(boxes[edge.from], boxes[edge.to], index)]),
   ];
   const elements = boxes.map((box) => drawBox(scope, box));
-  const points = [...boxes.map((box) => box.at), ...scope.edges.flatMap((edge) => edge.bends ?? [])];
+  const points = [...boxes.map((box) => box.at), ...scope.edges.flatMap((edge) => edge.bends)];
   const [width, height] = [0, 1].map((axis) => points.reduce((most, at) => Math.max(most, at[axis]), 0) + 2 * MARGIN);
   shown = { scope, edges, elements, width, height };
   picture.setAttribute("viewBox", `${-MARGIN} ${-MARGIN / 2} ${width} ${height}`);
-  picture.replaceChildren([...edges.map(([, element]) => element), ...elements].reduce(appended, svg("g", {})));
+  const lines = edges.map(([, element]) => element);
+  lines.sort((a, b) => b.classList.contains("far") - a.classList.contains("far"));
+  picture.replaceChildren([...lines, ...elements].reduce(appended, svg("g", {})));
 
   path.replaceChildren();
   for (let outer = scope; outer; outer = model.scopes[outer.parent]) {
