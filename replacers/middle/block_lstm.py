@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from mo_rnn.ops.block_lstm import BlockLSTM, BlockOutputs
-from mo_rnn.plugin import Builder, Declined, Node, Value, ops, replacer
+from mo_rnn.plugin import Builder, Declined, Node, Value, dims, ops, replacer
 from mo_rnn.tf_layers import counts_up
 
 from ..rows import all_equal, number_in
@@ -19,17 +19,19 @@ def collapse_block_lstm(b: Builder, node: Node) -> dict[Value, Value] | Declined
     out, (steps, x, c0, h0, *_) = BlockOutputs(*node.outputs), node.inputs
     if any(value.uses for value in (out.i, out.f, out.o, out.ci, out.co)):
         return Declined("a gate's own values are read")
-    last_cells, other_readers = _picks(b, out.cs, c0)
-    lengths, *other_lengths = dict.fromkeys(last_cells.values()) or [None]
+    last_cells, other_readers = _picks(b, out.cs, c0, x)
+    lengths, *other_lengths = dict.fromkeys(last_cells.values()) or [_longest_of(steps)]
     if other_readers or other_lengths or (last_cells and not _reaches(steps, lengths, x)):
         return Declined("cell states other than the last one are read")
 
-    last_hidden, other_readers = _picks(b, out.h, h0)
+    last_hidden, other_readers = _picks(b, out.h, h0, x)
     masked = [reader.output for reader in other_readers if _masks(reader, out.h, lengths)]
     if lengths and (len(masked) < len(other_readers) or any(count is not lengths for count in last_hidden.values())):
-        return Declined("the cell state is read at one step, and hidden states after it")
+        if last_cells:
+            return Declined("the cell state is read at one step, and hidden states after it")
+        lengths, masked = None, []
     for product in masked:
-        last_hidden |= _picks(b, product, h0)[0]
+        last_hidden |= _picks(b, product, h0, x)[0]
 
     step, ports = node.op.as_cell(b, *node.inputs[1:])
     layer = ops.RNNSequence(step.cell, step.gate_order, batch_dim=1, sequence_dim=0)
@@ -45,7 +47,7 @@ def expand_block_lstm(b: Builder, node: Node) -> list[Value]:
     return node.op.as_loop(b, *node.inputs)
 
 
-def _picks(b: Builder, states: Value, initial: Value) -> tuple[Picks, list[Node]]:
+def _picks(b: Builder, states: Value, initial: Value, x: Value) -> tuple[Picks, list[Node]]:
     """The picks of one step a row out of `states` [T, N, H], and its other readers."""
     picks: Picks = {}
     others = []
@@ -53,7 +55,7 @@ def _picks(b: Builder, states: Value, initial: Value) -> tuple[Picks, list[Node]
         if user.op == ops.Gather(0) and not user.inputs[1].rank and user.inputs[1].scalar in (-1, states.shape[0] - 1):
             picks[user.output] = None
         elif user.op == ops.Concat(0) and user.inputs == (b.unsqueeze(initial, 0), states):
-            counts = {reader: _steps_before(b, reader, states) for reader in _history_readers(user.output)}
+            counts = {reader: _steps_before(b, reader, x.shape[1]) for reader in _history_readers(user.output)}
             others += [user] * (None in counts.values())
             picks |= {r.output: None if all_equal(n, states.shape[0]) else n for r, n in counts.items() if n}
         else:
@@ -68,14 +70,14 @@ def _history_readers(history: Value) -> list[Node]:
     return [reader for user in history.users for reader in (user.output.users if user in rows else [user])]
 
 
-def _steps_before(b: Builder, reader: Node, states: Value) -> Value | None:
-    """If `reader` takes each row's own state out of the initial one and `states`: after how many steps."""
+def _steps_before(b: Builder, reader: Node, batch: dims.Dim) -> Value | None:
+    """If `reader` takes each row's own state out of the initial and all later ones: after how many steps."""
     if reader.op == ops.GatherND() and reader.inputs[0].rank == 3 and reader.inputs[1].shape[1:] == (2,):
         count, rows = (_column(b, reader.inputs[1], column) for column in (0, 1))
-        return count if counts_up(rows) and rows.shape[0] == states.shape[1] else None
+        return count if counts_up(rows) and rows.shape == (batch,) else None
     if reader.op != ops.Gather(0) or (reader.inputs[0].rank, reader.inputs[1].rank) != (2, 1):
         return None
-    index, batch = reader.inputs[1], states.shape[1]  # count * batch + row
+    index = reader.inputs[1]  # count * batch + row
     if index.constant and index.shape == (batch,):
         counts, row_numbers = np.divmod(index.constant.array(), index.constant.size)
         return b.const(counts) if counts_up(b.const(row_numbers)) else None
@@ -95,15 +97,17 @@ def _column(b: Builder, pairs: Value, column: int) -> Value:
     return part.node.inputs[0] if part.node.op == ops.Unsqueeze((1,)) else b.squeeze(part, 1)
 
 
+def _longest_of(steps: Value) -> Value | None:
+    """The lengths of which `steps` is the largest."""
+    steps = steps.node.inputs[0] if steps.made_by(ops.Convert) else steps
+    return steps.node.inputs[0] if steps.node.op == ops.ReduceMax((0,)) else None
+
+
 def _reaches(steps: Value, lengths: Value | None, x: Value) -> bool:
     """Whether the block runs as far as each row's length."""
-    while steps.made_by(ops.Convert):
-        steps = steps.node.inputs[0]
-    if steps.scalar == x.shape[0] or lengths is None:
-        return steps.scalar == x.shape[0]
-    if steps.constant and lengths.constant:
+    if steps.constant and lengths and lengths.constant:
         return bool(steps.constant.array() >= lengths.constant.array().max())
-    return bool(steps.made_by(ops.ReduceMax)) and steps.node.inputs[0] is lengths
+    return steps.scalar == x.shape[0] or (lengths is not None and _longest_of(steps) is lengths)
 
 
 def _masks(user: Node, hidden: Value, lengths: Value | None) -> bool:
