@@ -55,7 +55,10 @@ def follow_unchanged(start: Value, axis: int) -> dict[Value, Place]:
 
     def is_kept(size: Dim) -> bool:
         atom = dims.as_atom(size)
-        return size == start.shape[axis] or (isinstance(atom, dims.Call) and atom.function == "broadcast")
+        is_renamed = (
+            atom.function == "broadcast" if isinstance(atom, dims.Call) else bool(atom) or isinstance(size, int)
+        )
+        return size == start.shape[axis] or (is_renamed and dims.may_equal(size, start.shape[axis]))
 
     return {value: place for value, place in follow(start, axis).items() if is_kept(place.size)}
 

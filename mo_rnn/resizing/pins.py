@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from .. import ops
-from ..dims import Dim, Symbol
+from ..dims import Symbol
 from ..errors import OptionError, ShapeError
-from ..graph import Graph, Node, ancestors
+from ..graph import Graph, Node
 from ..tensor_type import agree
 from .sizes import Resized, with_sizes
 
@@ -43,11 +43,6 @@ def _has_baked_positions(node: Node, resized: Resized) -> bool:
             data.shape[: op.batch_dims + node.inputs[1].shape[-1]] if isinstance(op, ops.GatherND) else data.shape
         )
         return any(dim in resized for dim in addressed)
-    if isinstance(op, ops.Gather) and (symbols := resized.symbols_in(data.shape[op.axis])):
-        # Row n, step t of a flattened batch is often picked as n * 200 + t.
-        old_sizes: list[Dim] = [resized.declared[symbol] for symbol in symbols if resized.declared[symbol] > 1]
-        products = (n for n in ancestors([node.inputs[1].node]) if isinstance(n.op, ops.Multiply))
-        return any(x.constant and x.scalar in old_sizes for product in products for x in product.inputs)
     return False
 
 

@@ -9,7 +9,8 @@ from .. import control, dims, ops
 from ..axes import repeats_along
 from ..builder import Builder, Operand
 from ..dims import Dim
-from ..graph import Graph, Node, Origin, Value
+from ..graph import Graph, Node, Origin, Value, ancestors
+from ..ops.block_lstm import BlockLSTM
 from ..tensor_type import is_size
 from .reshapes import regrouped
 from .sizes import Resized, with_sizes
@@ -45,6 +46,8 @@ class Repairing(Builder):
                 self._counted(b, x, self._steps, is_bound=isinstance(op, ops.Less) and i == 1)
                 for i, x in enumerate(inputs)
             ]
+        if isinstance(op, ops.Less):
+            inputs = [self._steps_of_mask(b, inputs[0]), inputs[1]]
         if isinstance(op, ops.ReadValue):
             return [self._variable(b, inputs[0])]
         if not any(dim in self.resized for x in inputs if x for dim in x.shape):
@@ -62,11 +65,18 @@ class Repairing(Builder):
                 return [self._fitted(b, x, *(other.shape for other in inputs), spread=False) for x in inputs]
             case ops.Concat():
                 shapes = [x.type.with_dim(op.axis, 1).shape for x in inputs if any(d in self.resized for d in x.shape)]
-                return [self._fitted(b, x, shapes[0]) for x in inputs]
+                # One integer may be the range of a batch of 1, so it need not repeat.
+                return [
+                    x if x.dtype.kind == "i" and x.type.size == 1 else self._fitted(b, x, shapes[0]) for x in inputs
+                ]
             case ops.ReverseSequence():
                 data = inputs[0]
                 lengths = self._lengths(b, inputs[1], data.shape[op.batch_axis], data.shape[op.seq_axis])
                 return lengths and [data, lengths]
+            case BlockLSTM():
+                steps, x, c0, h0, *weights = inputs
+                states = (self._fitted(b, state, (x.shape[1], 1)) for state in (c0, h0))
+                return [self._counted(b, steps, x.shape[0], is_bound=True), x, *states, *weights]
             case ops.Recurrent():
                 return self._recurrent(b, op, ops.Ports(*inputs))
         return inputs
@@ -120,6 +130,8 @@ class Repairing(Builder):
         if size not in self.resized or not isinstance(old, int):
             return [data, *bounds]
         start_at, stop_at = bounds
+        if size in self._merged and all(bound.constant for bound in bounds):
+            return [data, *bounds] if start == 0 and dims.at_most(ops.END, stop) else None
         if start == old - 1 and old > 2:
             start_at = b.const([-1])
         if isinstance(stop, int) and 0 < stop < ops.END and op.step > 0:
@@ -131,12 +143,40 @@ class Repairing(Builder):
     def _gather(self, b: Builder, op: ops.Gather, data: Value, indices: Value) -> list[Value] | None:
         """The first or the last step is certain. Any other is likely one of a chain that is unrolled over them all."""
         size = data.shape[op.axis]
+        if size in self._merged:
+            picked = self._flat_positions(b, data, op.axis, indices)
+            return picked and [data, picked]
         if size not in self.resized or not indices.constant:
             return [data, indices]
         old, index = self.resized.old(size), indices.scalar
         if index == -1 or (index == 0 and old != 1):
             return [data, indices]
         return [data, b.full(indices.shape, -1, indices.dtype)] if index == old - 1 and dims.at_most(3, old) else None
+
+    def _flat_positions(self, b: Builder, data: Value, axis: int, indices: Value) -> Value | None:
+        """Positions in merged axes, such as t * N + n, are certain as the last step's, or if computed from N and T."""
+        size = data.shape[axis]
+        rows = dims.product(self._merged[size][1:])
+        old_size, old_rows = self.resized.old(size), self.resized.old(rows)
+        if not indices.constant:
+            read = [dim for node in ancestors([indices.node]) for x in node.outputs for dim in x.type.content or ()]
+            known = {symbol for dim in read for symbol in dims.symbols(dim)}
+            return indices if known.issuperset(self.resized.symbols_in(rows)) else None
+        if (
+            isinstance(old_size, int)
+            and isinstance(old_rows, int)
+            and _counts_from(indices, old_size - old_rows, old_rows)
+        ):
+            return b.arange(rows) + (b.dim(data, axis) - b.scalar(rows))
+        return None
+
+    def _steps_of_mask(self, b: Builder, x: Value) -> Value:
+        """The 0, 1, ... T - 1 that lengths are compared with."""
+        symbols = [symbol for symbol, size in self.resized.declared.items() if size > 2 and _counts_from(x, 0, size)]
+        if len(symbols) != 1:
+            return x
+        steps = b.cast(b.arange(dims.Expr({(symbols[0],): 1})), x.dtype)
+        return b.reshape(steps, [1 if size == 1 else -1 for size in x.shape])
 
     def _recurrent(self, b: Builder, op: ops.Recurrent, ports: ops.Ports[Value]) -> Sequence[Value | None] | None:
         x = ports.x
@@ -182,7 +222,9 @@ class Repairing(Builder):
 
         def initial(state: Value, inside: Value) -> Value:
             is_list = any(isinstance(user.op, ops.SetItem) for user in inside.users)
-            leading = [steps or 1, batch] if is_list else [batch]
+            # A state of rank 3 may hold just the last item of a list.
+            has_steps = is_list or (state.rank == 3 and state.shape[0] == 1 != self.resized.old(batch))
+            leading = [(is_list and steps) or 1, batch] if has_steps else [batch]
             return self._fitted(b, state, (leading + [1] * state.rank)[: state.rank])
 
         states = list(map(initial, states, op.group(op.body.inputs[1:]).states))
@@ -210,3 +252,10 @@ class Repairing(Builder):
         if (is_bound and x.scalar == old) or (x.scalar in (old, old - 1) and dims.at_most(3, old)):
             return b.cast(b.scalar(steps - old + x.scalar), x.dtype)
         return x
+
+
+def _counts_from(x: Value, first: int, count: int) -> bool:
+    """Whether it is a constant that holds first, first + 1, ... along one axis."""
+    if not x.constant or x.constant.size != count or count not in x.shape:
+        return False
+    return x.constant.array().ravel().tolist() == list(range(first, first + count))

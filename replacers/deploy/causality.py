@@ -70,7 +70,7 @@ class Causality:
         if node.graph is self.graph and place == axes.whole_axis(x, place.axis):
             if axes.steps_along(node, self.time):
                 return self._layer(node)
-            if isinstance(op, ops.Windowed) and not isinstance(op, ops.TransposedConvolution) and place.axis >= 2:
+            if isinstance(op, ops.Windowed) and place.axis >= 2:
                 return self._window(node, place.axis - 2, margin)
             if isinstance(op, ops.Pad):
                 return self._pad(node, place.axis, margin)
@@ -102,8 +102,7 @@ class Causality:
                     raise refusal(node, _COUNTS)
 
     def _is_steady(self, x: Value, axis: int) -> bool:
-        """A mask passes: it is made from lengths, which then count the steps of each chunk."""
-        return x in self.time or x.rank < -axis or x.shape[axis] == 1 or x.dtype == BOOL or axes.repeats_along(x, axis)
+        return x in self.time or x.rank < -axis or x.shape[axis] == 1 or _is_mask(x) or axes.repeats_along(x, axis)
 
     def _layer(self, node: Node) -> Margin:
         op = node.op
@@ -121,12 +120,10 @@ class Causality:
 
     def _window(self, node: Node, index: int, margin: Margin) -> Margin:
         op = node.op
-        kernel = op.kernel if isinstance(op, ops.Pool) else node.inputs[1].shape[-len(op.strides) :]
-        reach = op.extents(kernel)[index] - 1
+        reach, before, after = window_steps(node, index)
         if op.strides[index] > 1:
             raise refusal(node, f"it takes strides of {op.strides[index]} over time")
-        before, after = (op.pads_begin[index], op.pads_end[index]) if op.auto_pad == "explicit" else (0, 0)
-        if margin.before + before < reach or (before and (any(margin) or isinstance(op, ops.Pool))):
+        if margin.before + before < reach or after < 0 or (before > 0 and (any(margin) or isinstance(op, ops.Pool))):
             raise refusal(node, f"{_LOOKS_AHEAD}; a causal window has {reach} steps of padding before the sequence")
         self._remembering += [node] * (before > 0)
         return Margin(margin.before + before - reach, margin.after + after)
@@ -165,6 +162,17 @@ class Causality:
         raise refusal(node, _COUNTS)
 
 
+def window_steps(node: Node, index: int) -> tuple[int, int, int]:
+    """How far a window of stride 1 reaches along a spatial axis, and the steps of padding before and after that."""
+    op = node.op
+    kernel = op.kernel if isinstance(op, ops.Pool) else node.inputs[1].shape[-len(op.strides) :]
+    reach = op.extents(kernel)[index] - 1
+    before, after = (op.pads_begin[index], op.pads_end[index]) if op.auto_pad == "explicit" else (0, 0)
+    if isinstance(op, ops.TransposedConvolution):  # it pads by its reach, less what it crops
+        return reach, reach - before, reach - after + op.output_padding[index]
+    return reach, before, after
+
+
 def _works_along(node: Node, port: int, axis: int) -> bool:
     op = node.op
     if isinstance(op, ops.Tile | ops.Pad | ops.Windowed):
@@ -174,6 +182,13 @@ def _works_along(node: Node, port: int, axis: int) -> bool:
     if isinstance(op, ops.Unsqueeze | ops.Squeeze | ops.Reduce):
         return False
     return axis in (getattr(op, "axis", None), getattr(op, "seq_axis", None), *getattr(op, "axes", ()))
+
+
+def _is_mask(x: Value) -> bool:
+    """One that is made from lengths. They then count the steps of each chunk."""
+    while isinstance(x.node.op, ops.Convert | ops.Reshaping | ops.Transpose | ops.Tile | ops.Broadcast):
+        x = x.node.inputs[0]
+    return x.dtype == BOOL and not x.constant
 
 
 def _holds_length(x: Value, length: dims.Dim) -> bool:

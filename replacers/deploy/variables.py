@@ -9,7 +9,7 @@ from mo_rnn import axes
 from mo_rnn.plugin import Builder, Graph, Node, OptionError, Value, cells, dims, ops
 from mo_rnn.resizing.substitution import substituted
 
-from .causality import refusal
+from .causality import refusal, window_steps
 
 
 def hide_pairs(graph: Graph, pairs: Mapping[Node, Node]) -> Graph:
@@ -61,12 +61,18 @@ def carry_layer_state(node: Node, ports: list[int]) -> None:
         names = [f"state{index}" for index in range(op.states)]
     for (port, final), initial, name in zip(axes.states_of(node), initials, names):
         if port in ports:
-            if isinstance(op, ops.Loop) and final.shape != initial.shape:
+            if isinstance(op, ops.Loop) and not _keeps_shape(initial, op.body.outputs[port - 1]):
                 raise refusal(node, "a state of its loop changes its shape")
             variable = _unused_name(node.graph, f"{node.origin.name}/{name}")
             inputs[port] = b.read_state(variable, initial)
             b.assign_state(variable, final)
     node.graph.set_inputs(node, tuple(inputs))
+
+
+def _keeps_shape(initial: Value, following: Value) -> bool:
+    """A free size may go by another symbol after a step, but must not be computed from its old one."""
+    pairs = zip(initial.shape, following.shape)
+    return all(old == new or (not isinstance(old, int) and dims.as_atom(new) is not None) for old, new in pairs)
 
 
 def carry_context(node: Node, x: Value, axis: int) -> None:
@@ -91,7 +97,8 @@ def carry_context(node: Node, x: Value, axis: int) -> None:
         result = b.pad(with_context(x, filled(x, steps, fill)), amounts, after, fill=fill)
     else:
         amounts = list(op.pads_begin)
-        steps, amounts[axis - 2] = amounts[axis - 2], 0
+        reach, steps, _ = window_steps(node, axis - 2)
+        amounts[axis - 2] = reach if isinstance(op, ops.TransposedConvolution) else 0
         result = b.add(op.replace(pads_begin=tuple(amounts)), with_context(x, filled(x, steps, 0)), node.inputs[1])
     node.graph.rewire({node.output: result})
 
