@@ -43,23 +43,24 @@ def _shown(value: Any) -> str:
 
 
 def _skeleton(format: str, nodes: Sequence[SourceNode]) -> str:
-    op_type, attributes = nodes[0].op_type, _attributes(nodes)
-    fewest, most = (extreme(len(node.inputs) for node in nodes) for extreme in (min, max))
-    inputs = [f"x{index}" + "=None" * (index >= fewest) for index in range(most)]
-    usable = [name for name in attributes if _is_free_name(name) and name not in inputs]
-    keywords = [name + "=None" * any(name not in node.attributes for node in nodes) for name in usable]
-    parameters = [
-        "b",
-        *(["*inputs"] if most > _MOST_NAMED_INPUTS else [*inputs, *["*"] * bool(keywords)]),
-        *keywords,
-        *["**attributes"] * (len(usable) < len(attributes)),
-    ]
+    op_type = nodes[0].op_type
     outputs = max(len(node.outputs) for node in nodes)
     return (
         f"@extractor({json.dumps(format)}, {json.dumps(op_type, ensure_ascii=False)})\n"
-        f"def {_function_name(op_type)}({', '.join(parameters)}):\n"
+        f"def {_function_name(op_type)}({', '.join(_parameters(nodes))}):\n"
         f"    raise NotImplementedError  # return {'its output' if outputs == 1 else f'a tuple of {outputs} outputs'}"
     )
+
+
+def _parameters(nodes: Sequence[SourceNode]) -> list[str]:
+    """What only some of the nodes have is optional."""
+    fewest, most = (extreme(len(node.inputs) for node in nodes) for extreme in (min, max))
+    attributes = _attributes(nodes)
+    if most > _MOST_NAMED_INPUTS or not all(map(_is_free_name, attributes)):
+        return ["b", "/", "*inputs", "**attributes"]
+    inputs = [f"x{index}" + "=None" * (index >= fewest) for index in range(most)]
+    keywords = [name + "=None" * any(name not in node.attributes for node in nodes) for name in attributes]
+    return ["b", *inputs, *["*"] * bool(keywords), *keywords]
 
 
 def _function_name(op_type: str) -> str:
@@ -69,4 +70,4 @@ def _function_name(op_type: str) -> str:
 
 
 def _is_free_name(name: str) -> bool:
-    return name.isidentifier() and not keyword.iskeyword(name) and name not in ("b", "ops", "extractor")
+    return name.isidentifier() and not keyword.iskeyword(name) and not re.fullmatch(r"b|x\d|ops|extractor", name)

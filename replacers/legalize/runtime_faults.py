@@ -6,28 +6,9 @@ import math
 
 import numpy as np
 
-from mo_rnn.plugin import BOOL, I32, Builder, Node, TensorType, UnsupportedError, Value, ops, replacer
+from mo_rnn.plugin import BOOL, I32, Builder, Node, UnsupportedError, Value, ops, replacer
 
 from .division import RoughFloorMod
-
-
-class UngroupedTransposedConvolution(ops.TransposedConvolution, ir="opset1", ir_type="ConvolutionBackpropData"):
-    """Weights are [in, out, *kernel]."""
-
-    def infer(self, data: TensorType, weights: TensorType) -> TensorType:
-        return super().infer(data, weights.with_shape((1, *weights.shape)))
-
-    def evaluate(self, data: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return super().evaluate(data, weights[None])
-
-
-@replacer(ops.TransposedConvolution, phase="legalize")
-def ungroup_transposed_convolution(b: Builder, node: Node) -> Value | None:
-    """The runtime does not compile the grouped op with just one group."""
-    x, weights = node.inputs
-    if weights.rank == x.rank or weights.shape[0] != 1:
-        return None
-    return b.add(UngroupedTransposedConvolution(**node.op.as_dict()), x, b.squeeze(weights, 0))
 
 
 @replacer(ops.ReduceMax, ops.ReduceMin, phase="legalize")
@@ -86,8 +67,9 @@ def refuse_wide_integers(b: Builder, node: Node) -> None:
                     raise UnsupportedError(f"it computes with {wide[0]}, but OpenVINO's integers have 32 bits")
 
 
-@replacer(ops.Gather, ops.MatMul, phase="legalize")
-def skip_empty_input(b: Builder, node: Node) -> Value | None:
-    """On a tensor that is known to be empty, Gather ends the process, and MatMul may not compile."""
+@replacer(ops.Elementwise, ops.Movement, ops.MatMul, phase="legalize")
+def skip_empty_tensors(b: Builder, node: Node) -> Value | None:
+    """An op whose result is known to be empty may end the process, and a sum of no products may not compile."""
     result = node.output.type
-    return b.full(result.shape, 0, result.dtype) if result.is_static and 0 in node.inputs[0].shape else None
+    is_zero = 0 in result.shape or (isinstance(node.op, ops.MatMul) and 0 in node.inputs[0].shape)
+    return b.const(np.zeros(result.static_shape, result.dtype)) if is_zero and result.is_static else None

@@ -138,8 +138,10 @@ def test_unsupported_ops_come_with_a_skeleton_that_fits(write, tmp_path):
     assert "def gate_unit(b, x0, x1=None, *, gain, mode=None):" in message
 
     skeleton = textwrap.dedent(message[message.index("    from mo_rnn") :])
-    filled = write("filled.py", re.sub("raise NotImplementedError", "return 2 * x0", skeleton))
-    assert_close(run(compiled(source, extensions=[filled]), X), [8 * X])
+    for body in ("return 2 * x0", "return inputs[0]"):
+        skeleton = skeleton.replace("raise NotImplementedError", body, 1)
+    filled = write("filled.py", skeleton)
+    assert_close(run(compiled(source, extensions=[filled]), X), [4 * X])
 
 
 def test_the_table_tells_where_a_handler_comes_from(write, capsys):
