@@ -6,7 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from mo_rnn.plugin import BOOL, Builder, SourceNode, UnsupportedError, Value, dims, extractor, ops
+from mo_rnn.einsum import einsum
+from mo_rnn.plugin import BOOL, Builder, SourceNode, UnsupportedError, Value, extractor, ops
 
 from . import Masked
 from .activation import masked_softmax
@@ -90,7 +91,7 @@ def multi_head_attention(
     projections = unpack(weights, *[True, use_bias] * 4)
     kernels, biases = projections[::2], projections[1::2]
     queries, keys, values = (
-        b.move_axis(_project(b, x, kernel, bias, 1), 1, 2)
+        b.move_axis(_project(b, "ntf,fhd->nthd", x, kernel, bias), 1, 2)
         for x, kernel, bias in zip((query, key or value, value), kernels, biases)
     )
     scores = queries / math.sqrt(key_dim) @ b.move_axis(keys, -1, -2)
@@ -101,13 +102,10 @@ def multi_head_attention(
     allowed = _allowed(b, scores, use_causal_mask, *(b.unsqueeze(m, 1) if m and m.rank == 3 else m for m in given))
     zeroed = node.version >= 31000 and bool(dropout or return_attention_scores)  # else Keras takes a fused path
     shares = masked_softmax(b, scores, allowed, -1, zeroed)
-    y = _project(b, b.move_axis(shares @ values, 1, 2), kernels[3], biases[3], 2)
+    y = _project(b, "nhtd,hd...->nt...", shares @ values, kernels[3], biases[3])
     return [Masked(y, query_mask), Masked(shares)][: 1 + return_attention_scores]
 
 
-def _project(b: Builder, x: Value, kernel: Value, bias: Value | None, summed: int) -> Value:
-    """Sums over the last axes of `x` and as many first ones of `kernel`."""
-    size = dims.product(kernel.shape[:summed])
-    product = b.reshape(x, [*x.shape[:2], size]) @ b.reshape(kernel, [size, -1])
-    y = b.reshape(product, x.shape[:2] + kernel.shape[summed:], x)
+def _project(b: Builder, equation: str, x: Value, kernel: Value, bias: Value | None) -> Value:
+    y = einsum(b, equation, [x, kernel])
     return y + bias if bias else y

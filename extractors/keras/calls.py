@@ -35,6 +35,10 @@ _KEEP_THE_MASK = frozenset([
     "ReLU", "Softmax", "SpatialDropout1D", "SpatialDropout2D", "SpatialDropout3D", "ThresholdedReLU",
     "UnitNormalization",
 ])  # fmt: skip
+_TAKE_A_LIST = frozenset([
+    "Add", "AdditiveAttention", "Attention", "Average", "Concatenate", "Maximum", "Minimum", "Multiply", "Subtract",
+])  # fmt: skip
+_LISTS_LOSE_MASKS = range(KERAS_3, 30400)
 
 
 class TensorName(str):
@@ -87,7 +91,10 @@ def _apply(
     listed = results if type(results) in (tuple, list) else [results]
     if not all(isinstance(result, Value | Masked) for result in listed):
         raise TypeError(f"the extractor returned {results!r}, not tensors")
-    return [result if isinstance(result, Masked) else Masked(result, kept) for result in listed]
+    outputs = [result if isinstance(result, Masked) else Masked(result, kept) for result in listed]
+    if node.version in _LISTS_LOSE_MASKS and node.op_type in _TAKE_A_LIST:
+        return [Masked(output.value) for output in outputs]
+    return outputs
 
 
 @functools.cache

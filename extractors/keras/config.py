@@ -13,7 +13,7 @@ from mo_rnn.precision import working_dtype
 
 MOST_NESTING = 32
 MODELS = ("Sequential", "Functional", "Model")
-KERAS_3 = 30000
+EARLY_TF_KERAS, KERAS_2_4, KERAS_3 = 20390, 20400, 30000
 
 # Keys that cannot change a result at inference. Any other key must be known to the layer's extractor.
 _NOT_FOR_INFERENCE = re.compile(
@@ -23,7 +23,7 @@ _NOT_FOR_INFERENCE = re.compile(
 )
 _STILL_NEEDED = {
     "ops.Cast": ["dtype"], "ops.ZerosLike": ["dtype"], "ops.OnesLike": ["dtype"],
-    "MultiHeadAttention": ["dropout"],
+    "ops.ConvertToTensor": ["dtype"], "MultiHeadAttention": ["dropout"],
 }  # fmt: skip
 _WRAPPED = ("layer", "backward_layer", "cell", "cells")
 
@@ -106,12 +106,12 @@ class Layer:
 
 
 def version_number(version: str) -> int:
-    """2.15.0 is 21500. TensorFlow's own copy called itself 2.2.4-tf and 2.3.0-tf, but acted like 2.4."""
+    """2.15.0 is 21500. TensorFlow's own copies were ahead of the releases that they named."""
     match = re.match(r"(\d+)\.(\d+)\.(\d+)", version)
     if not match or int(match[1]) not in (2, 3):
         raise UnsupportedError(f"it was saved by Keras {version or '1'}; only Keras 2 and 3 are supported")
     number = int(match[1]) * 10000 + int(match[2]) * 100 + int(match[3])
-    return 20400 if version.endswith("-tf") and number >= 20204 else number
+    return {"2.2.4-tf": EARLY_TF_KERAS, "2.3.0-tf": KERAS_2_4}.get(version, number)
 
 
 def _turned_round(entry: Mapping[str, Any]) -> dict[str, Any]:

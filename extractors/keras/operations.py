@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from mo_rnn import tf_layers
+from mo_rnn.einsum import einsum
 from mo_rnn.plugin import I32, Builder, SourceNode, Value, extractor, layers, ops
 from mo_rnn.precision import working_dtype
 
@@ -97,6 +98,11 @@ def matmul(builder: Builder, a: Any, /, b: Any, transpose_a: bool = False, trans
     return (builder.move_axis(a, -1, -2) if transpose_a else a) @ (builder.move_axis(b, -1, -2) if transpose_b else b)
 
 
+@extractor("keras", "ops.Einsum")
+def summation(b: Builder, *operands: Value, subscripts: str) -> Value:
+    return einsum(b, subscripts, operands)
+
+
 @extractor("keras", "ops.Clip")
 def clip(b: Builder, x: Value, *, x_min: float, x_max: float) -> Value:
     return b.add(ops.Clamp(float(x_min), float(x_max)), x)
@@ -110,6 +116,11 @@ def clip_by_value(b: Builder, x: Value, *, clip_value_min: float, clip_value_max
 @extractor("keras", "ops.Cast", "tf.cast")
 def cast(b: Builder, x: Value, *, dtype: str) -> Value:
     return b.cast(x, working_dtype(dtype))
+
+
+@extractor("keras", "ops.ConvertToTensor", "tf.convert_to_tensor")
+def convert_to_tensor(b: Builder, x: Value, *, dtype: Any = None, sparse: None = None, ragged: None = None) -> Value:
+    return cast(b, x, dtype=dtype) if isinstance(dtype, str) else x
 
 
 @extractor("keras", *_REDUCTIONS)

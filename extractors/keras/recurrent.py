@@ -24,7 +24,7 @@ from mo_rnn.plugin import (
 
 from . import Masked, cells
 from .calls import call_wrapped, wrapped_node
-from .config import KERAS_3, flattened
+from .config import EARLY_TF_KERAS, KERAS_2_4, KERAS_3, flattened
 from .core import differs
 from .merging import chain
 from .spatial import of_each_rank
@@ -32,8 +32,8 @@ from .spatial import of_each_rank
 # The releases from which each of these holds.
 _STACKED_STATES_IN_ORDER = 20203
 _MASKED_STEP_REPEATS_OUTPUT = 20205  # before, it gave the state, and so at first the initial one
-_BIDIRECTIONAL_ZEROES_MASKED_STEPS = 20400
-_OWN_STATE_BEATS_INITIAL_STATE = range(20400, KERAS_3)
+_TIME_DISTRIBUTED_SEES_MASKS = 20201
+_BIDIRECTIONAL_ZEROES_MASKED_STEPS = EARLY_TF_KERAS
 _MASK_ENDS_HERE = 31600
 
 
@@ -115,7 +115,9 @@ def _stages(b: Builder, scope: Scope, node: SourceNode, config: dict[str, Any]) 
 
 def _resumed(b: Builder, kept: Sequence[Value], initial: Sequence[Value], version: int) -> list[Value]:
     """Where a stateful layer with an `initial_state` starts: in Keras 2 from its own state, unless that is all zero."""
-    if version not in _OWN_STATE_BEATS_INITIAL_STATE:
+    if version == EARLY_TF_KERAS:
+        raise UnsupportedError("the TensorFlow releases that wrote this file differ on a stateful layer's initial_state")
+    if not KERAS_2_4 <= version < KERAS_3:
         return list(initial)
     is_set = chain(b, ops.LogicalOr(), [b.reduce(ops.ReduceLogicalOr, differs(b, state, 0), None) for state in kept])
     return [b.where(is_set, own, given) for own, given in zip(kept, initial)]
@@ -135,6 +137,8 @@ def bidirectional(
     initial_state: Any = None,
 ) -> list[Masked]:
     given, config = flattened(initial_state or list(states)), wrapped_node(layer).attributes
+    if node.version < KERAS_2_4 and (config["stateful"] or config.get("time_major")):
+        raise UnsupportedError("before 2.4, Keras lost a Bidirectional's state, or reversed a time-major one's batch")
     keywords = {"mask": mask}
     if node.version >= _BIDIRECTIONAL_ZEROES_MASKED_STEPS:
         keywords["zero_output_for_mask"] = config["return_sequences"]
@@ -172,12 +176,14 @@ def time_distributed(
     def as_steps(rows: Value) -> Value:
         return b.reshape(rows, x.shape[:2] + rows.shape[1:], x)
 
+    if node.version < _TIME_DISTRIBUTED_SEES_MASKS:
+        masks = [None] * len(inputs)
     if inner.op_type == "Dense":  # it works on the last axis as it is
         results = call_wrapped(b, layer, [Masked(x, mask)])
     else:
         rows = call_wrapped(b, layer, [Masked(as_rows(x), mask and as_rows(mask)) for x, mask in zip(inputs, masks)])
         results = [Masked(as_steps(y.value), y.mask and as_steps(y.mask)) for y in rows]
-    if node.version >= KERAS_3:
+    if not _TIME_DISTRIBUTED_SEES_MASKS <= node.version < KERAS_3:
         return [Masked(y.value, mask if node.version < _MASK_ENDS_HERE else None) for y in results]
     by_step = mask and b.reduce(ops.ReduceLogicalOr, mask, range(2, mask.rank))
     return [Masked(y.value, y.mask or by_step) for y in results]

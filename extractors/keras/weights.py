@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, deque
 
 from mo_rnn.plugin import ModelError
 
-from .config import KERAS_3, Layer
+from .config import Layer
 from .storage import Store
 
 
@@ -82,18 +82,17 @@ def attach_by_class(model: Layer, store: Store) -> None:
                 attach(children[0], f"{group}/{attribute}")
 
     def attach_listed(layers: list[Layer], container: str) -> None:
-        def group(layer: Layer, number: int) -> str:
-            return f"{container}/{_snake_case(layer.class_name)}_{number}".removesuffix("_0")
-
-        totals, counts = Counter(layer.class_name for layer in layers), Counter[str]()
+        """The counter may skip numbers: 2.13 counted twice, and Keras 3 counts a layer that is stored elsewhere."""
+        totals = Counter(layer.class_name for layer in layers)
+        groups = {}
+        for kind, total in totals.items():
+            numbered = (f"{container}/{_snake_case(kind)}_{number}".removesuffix("_0") for number in range(2 * total))
+            groups[kind] = deque(group for group in numbered if group in variables)
         for layer in layers:
             kind = layer.class_name
-            some_are_elsewhere = group(layer, totals[kind] - 1) not in variables
-            if layer.version < KERAS_3 and some_are_elsewhere and (kind, layer.name) in first_seen:
-                attach(layer, "elsewhere")  # Keras 2 does not count it
-            else:
-                attach(layer, group(layer, counts[kind]))
-                counts[kind] += 1
+            is_elsewhere = len(groups[kind]) < totals[kind] and (kind, layer.name) in first_seen
+            attach(layer, "elsewhere" if is_elsewhere or not groups[kind] else groups[kind].popleft())
+            totals[kind] -= 1
 
     attach(model, "")
 

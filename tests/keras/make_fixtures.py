@@ -236,10 +236,86 @@ def operations(x):
 
 @model((None, 3), (None,))
 def explicit_mask(x, lengths):
+    assert VERSION >= (2, 4), "earlier releases cannot save a mask that is computed"
     return L.LSTM(2, **SEQUENCES)(x, mask=lengths > 0)
 
 
+@model((None, 3))
+def cudnn(x):
+    """These run on a GPU only. The answers are those of ordinary layers that load the saved weights."""
+    return L.CuDNNGRU(2, go_backwards=True)(L.Bidirectional(L.CuDNNLSTM(4, **SEQUENCES))(x))
+
+
+def without_cudnn(net, path):
+    net.save_weights(path)
+    lstm = L.LSTM(4, recurrent_activation="sigmoid", **SEQUENCES)
+    gru = L.GRU(2, recurrent_activation="sigmoid", reset_after=True, go_backwards=True)
+    twin = build(lambda x: gru(L.Bidirectional(lstm)(x)), [(None, 3)], None)
+    twin.load_weights(path)
+    return twin
+
+
+@model((6, 3), (2,))
+def named_inputs_and_outputs(x, extra):
+    y = L.Concatenate()([L.GRU(2)(x), extra])
+    return {"score": L.Dense(1)(y), "features": y}
+
+
+@model((None, 3))
+def nested_model_as_output(x):
+    inner_input = L.Input((None, 3))
+    y = L.BatchNormalization()(L.Bidirectional(L.GRU(2, **SEQUENCES), trainable=False)(inner_input))
+    inner = keras.models.Model(inner_input, [L.Dense(3)(y), L.LSTM(2)(y)])
+    first, last = inner(x)
+    return [*inner(first), last]
+
+
+@model("ids")
+def shared_embedding_and_rnn(ids):
+    table, layer = L.Embedding(7, 3, mask_zero=True, trainable=False), L.LSTM(3, **EVERYTHING)
+    y, *states = layer(table(ids))
+    return [layer(y, initial_state=states)[0], L.TimeDistributed(table)(L.Reshape((-1, 1))(ids))]
+
+
+@model((None, 2, 4, 5))
+def channels_first(x):
+    first = {"data_format": "channels_first"}
+    y = L.TimeDistributed(L.ZeroPadding2D(((1, 0), (0, 2)), **first))(x)
+    y = L.TimeDistributed(L.UpSampling2D((1, 2), **first))(L.TimeDistributed(L.Cropping2D(1, **first))(y))
+    return [L.GRU(2)(L.TimeDistributed(last(**first))(y)) for last in (L.Flatten, L.GlobalAveragePooling2D)]
+
+
+@model((None, 3))
+def residual_tagger(x):
+    y = L.Dense(4)(L.GaussianNoise(0.1)(L.Masking(0.0)(x)))
+    for _ in range(2):
+        y = L.LayerNormalization()(L.Add()([y, L.Bidirectional(L.LSTM(2, dropout=0.2, **SEQUENCES))(y)]))
+    pooled = L.Concatenate()([L.GlobalAveragePooling1D()(L.GRU(2, **SEQUENCES)(x)), L.GlobalMaxPooling1D()(y)])
+    return [L.TimeDistributed(L.Dense(3, activation="softmax"))(y), pooled]
+
+
+@model((12, 2))
+def autoencoder():
+    encoder = [L.Conv1D(3, 3, strides=2), L.LSTM(3, activation="relu", unroll=True, use_bias=False)]
+    return [*encoder, L.RepeatVector(4), L.LSTM(3, activation="relu", **SEQUENCES), L.TimeDistributed(L.Dense(2))]
+
+
+@model((None, 4), (None, 4))
+def more_operations(x, z):
+    y = L.GRU(4, **SEQUENCES)(x)
+    if VERSION >= (3, 0):
+        o = keras.ops
+        moved = [o.stack([y, z], 1), o.flip(y, 1), o.squeeze(y[:, :1], 1), o.reshape(y, (-1, 2)), *o.unstack(y, axis=2)]
+        summed = [o.max(y, axis=(1, 2), keepdims=True), o.einsum("ntf,nsf->nts", y, z), o.argmax(y, -1)]
+        return [*moved, *summed, o.where(y > z, y, 0.5), o.clip(-y, 0, 0.3), o.sqrt(o.square(y)), o.maximum(y, z)]
+    moved = [tf.stack([y, z], 1), tf.reverse(y, [1]), tf.squeeze(y[:, :1], 1), *tf.unstack(y, axis=2)]
+    summed = [tf.reduce_max(y, (1, 2), True), tf.math.l2_normalize(y, -1), tf.argmax(y, -1), tf.transpose(y, (1, 0, 2))]
+    return [*moved, *summed, tf.where(y > z, y, 0.5), tf.clip_by_value(-y, 0, 0.3), y @ tf.ones((4, 2)), y != z]
+
+
 def leaves(nest):
+    if isinstance(nest, dict):
+        nest = [nest[key] for key in sorted(nest)]
     return [leaf for item in nest for leaf in leaves(item)] if isinstance(nest, (list, tuple)) else [nest]  # noqa: UP038
 
 
@@ -250,7 +326,10 @@ def build(function, inputs, batch):
         key = "batch_shape" if VERSION >= (3, 0) else "batch_input_shape"
         return keras.models.Sequential([L.InputLayer(dtype=dtypes[0], name="x0", **{key: shapes[0]}), *function()])
     tensors = [L.Input(batch_shape=shapes[i], dtype=dtypes[i], name=f"x{i}") for i in range(len(inputs))]
-    return keras.models.Model(tensors if len(tensors) > 1 else tensors[0], leaves(function(*tensors)))
+    outputs = function(*tensors)
+    if isinstance(outputs, dict):
+        return keras.models.Model(dict(zip("ab", tensors)), outputs)
+    return keras.models.Model(tensors if len(tensors) > 1 else tensors[0], leaves(outputs))
 
 
 def sample(random, spec, batch, steps):
@@ -274,10 +353,11 @@ def main(archive_path, names):
                 net.set_weights([random.uniform(0.2 if w.min() > 0 else -0.9, 0.9, w.shape) for w in net.get_weights()])
                 if name == "normalisations":
                     next(layer for layer in net.layers if getattr(layer, "input_mean", 0) is None).finalize_state()
+                oracle = without_cudnn(net, os.path.join(folder, "weights.h5")) if name == "cudnn" else net
                 for run, (rows, steps) in enumerate([(batch or 3, 5), (batch or 4, 7)]):
                     given = [sample(random, spec, rows, steps) for spec in inputs]
-                    call = net.predict_on_batch if tf.__version__ < "2" else lambda x: net(x, training=False)  # noqa: B023
-                    results = leaves(call(given if len(given) > 1 else given[0]))
+                    feed = dict(zip("ab", given)) if name.startswith("named") else given[0] if len(given) == 1 else given
+                    results = leaves(oracle.predict_on_batch(feed) if tf.__version__ < "2" else oracle(feed))
                     arrays.update({f"run{run}_in{i}": x for i, x in enumerate(given)})
                     arrays.update({f"run{run}_out{i}": np.asarray(y) for i, y in enumerate(results)})
                 for suffix in (".h5", ".keras")[: 1 + (VERSION >= (2, 13))]:
