@@ -46,7 +46,7 @@ class Repairing(Builder):
                 self._counted(b, x, self._steps, is_bound=isinstance(op, ops.Less) and i == 1)
                 for i, x in enumerate(inputs)
             ]
-        if isinstance(op, ops.Less):
+        if isinstance(op, ops.Less) and not inputs[1].constant:
             inputs = [self._steps_of_mask(b, inputs[0]), inputs[1]]
         if isinstance(op, ops.ReadValue):
             return [self._variable(b, inputs[0])]
