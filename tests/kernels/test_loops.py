@@ -167,18 +167,24 @@ def test_branches(tmp_path, case, rows):
 
 
 def test_a_branch_output_outlives_the_growth_of_later_tensors(tmp_path):
+    """Each of these loops is inside an If."""
+
     def model(b, x):
-        is_small = b.add(ops.Less(), b.dim(x, 1), 3)
-        (u,) = control.branch(b, is_small, lambda b: [x @ MATRIX], lambda b: [x @ OTHER_MATRIX])
-        (v,) = control.branch(b, is_small, lambda b: [x @ OTHER_MATRIX], lambda b: [x @ MATRIX])
-        return b.move_axis(b.concat([u, b.reverse(v, 0)], 2), 0, 1)
+        def decayed_sums(decay):
+            def iterate(b, iteration, states, slices):
+                total = slices[0] + states[0] * decay
+                return control.Step([total], [total])
+
+            return control.loop(b, iterate, [b.full(x.shape[1:], decay)], [x]).stacks[0]
+
+        return b.move_axis(b.concat([decayed_sums(0.5), b.reverse(decayed_sums(0.7), 0)], 3), 0, 1)
 
     def oracle(x):
-        u, v = (x @ MATRIX, x @ OTHER_MATRIX)[:: 1 if x.shape[1] < 3 else -1]
-        return [np.concatenate([u, v[::-1]], 2).swapaxes(0, 1)]
+        u, v = (scan(lambda s, row, k=k: ([row + s[0] * k], row + s[0] * k), [k], x)[1] for k in (0.5, 0.7))
+        return [np.concatenate([u, v[::-1]], 3).swapaxes(0, 1)]
 
-    calls = [[floats(8, batch, WIDTH)] for batch in (1, 2, 5, 40)]
-    check(lower(build(model, x=("T", "N", WIDTH)), tmp_path), oracle, *calls)
+    calls = [[floats(5, batch, 3, 2)] for batch in (2, 1, 5, 40)]
+    check(lower(build(model, x=("T", "N", 3, 2)), tmp_path), oracle, *calls)
 
 
 def test_a_copied_state_keeps_nan_and_large_integers(tmp_path):
