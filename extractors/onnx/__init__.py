@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,19 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
 
-@front_end("onnx", recognises=lambda path: path.suffix.lower() == ".onnx")
+_MODEL_START = rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a]"  # the IR version, then the producer or a later field
+
+
+def recognises(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = file.read(3)
+    is_graph_def = head.startswith(b"\n")
+    return bool(re.match(_MODEL_START, head)) or (path.suffix.lower() == ".onnx" and not is_graph_def)
+
+
+@front_end("onnx", recognises=recognises)
 def load(source: Path | ModelProto, options: Options) -> SourceModel:
     from .loader import load_file, load_message
 

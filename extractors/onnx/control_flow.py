@@ -71,7 +71,9 @@ def loop(b: Builder, trips: Value | None = None, proceed: Value | None = None, *
 
     def step(inner: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:
         remaining = iter(states)
-        goes_on, *results = body(inner, iteration, inner.const(True), *(_in_form_of(x, remaining) for x in forms))
+        scalars = zip((iteration, inner.const(True)), body.source.inputs)
+        counters = [inner.unsqueeze(x, 0) if declared.shape else x for x, declared in scalars]
+        goes_on, *results = body(inner, *counters, *(_in_form_of(x, remaining) for x in forms))
         following = []
         for index, (form, result) in enumerate(zip(forms, results)):
             if isinstance(form, Listed) and (isinstance(result, Stacked) or len(result.items) != len(form.items)):

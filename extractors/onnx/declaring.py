@@ -3,14 +3,29 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from mo_rnn.plugin import Builder, UnsupportedError, Value, control, extractor, known, ops
 
 T = TypeVar("T")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 onnx_op = functools.partial(extractor, "onnx")
+
+
+def forwards_to(helper: Callable[..., Any]) -> Callable[[Function], Function]:
+    """For an extractor whose `**keywords` go to `helper`: its signature lists them, so that others are refused."""
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        own = [x for x in signature.parameters.values() if x.kind is not x.VAR_KEYWORD]
+        passed = [x for x in inspect.signature(helper).parameters.values() if x.kind is x.KEYWORD_ONLY]
+        function.__signature__ = signature.replace(parameters=own + passed)  # type: ignore[attr-defined]
+        return function
+
+    return decorate
 
 
 def choice(attribute: str, value: str, meanings: Mapping[str, T]) -> T:

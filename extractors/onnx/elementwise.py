@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mo_rnn.plugin import BOOL, F32, Builder, UnsupportedError, Value, activations, known, ops
+from mo_rnn.plugin import BOOL, F32, Builder, SourceNode, UnsupportedError, Value, activations, known, ops
 
 from .declaring import choice, onnx_op
 from .tensors import dtype_of
@@ -53,11 +53,18 @@ def identity(b: Builder, x: Any) -> Any:
 
 @onnx_op("Dropout")
 def dropout(
-    b: Builder, x: Value, rate: Value | None = None, training: Value | None = None, *, ratio: float = 0.5, seed: int = 0
+    b: Builder,
+    x: Value,
+    rate: Value | None = None,
+    training: Value | None = None,
+    *,
+    node: SourceNode,
+    ratio: float = 0.5,
+    seed: int = 0,
 ) -> tuple[Value, Value]:
     if training and known(training, "training_mode") and (rate is None or known(rate, "the ratio")):
         raise UnsupportedError("it is in training mode, and so random", hint="Export the model in evaluation mode.")
-    return x, b.full(b.shape(x), True)
+    return x, b.full(b.shape(x), 1, BOOL if node.version >= 10 else x.dtype)
 
 
 @onnx_op("Cast")

@@ -16,11 +16,12 @@ from .tensors import TensorReader
 
 OLDEST_OPSET, NEWEST_OPSET = 7, 29
 MOST_NESTING = 64  # of bodies and function calls together
+_PAYLOADS = {f"onnx.TensorProto.{field}" for field in ("raw_data", "float_data", "double_data")}
 
 
 def load_file(path: Path) -> SourceModel:
     file = MappedFile(path)
-    return load_message(protobuf_payloads.parse(proto.ModelProto, file, {"onnx.TensorProto.raw_data"}), file)
+    return load_message(protobuf_payloads.parse(proto.ModelProto, file, _PAYLOADS), file)
 
 
 def load_message(model: proto.ModelProto, file: MappedFile | None = None) -> SourceModel:

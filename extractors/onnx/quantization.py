@@ -8,7 +8,7 @@ import numpy as np
 
 from mo_rnn.plugin import F32, I32, Builder, Value, axis_in, layers, ops
 
-from .declaring import onnx_op, quotient_to_round
+from .declaring import forwards_to, onnx_op, quotient_to_round
 from .tensors import dtype_of
 from .windows import conv
 
@@ -22,7 +22,7 @@ def _spread(b: Builder, parameter: Value, x: Value, axis: int, block_size: int =
     return layers.along_axis(b, parameter, axis_in(x.rank, axis), x.rank) if parameter.rank == 1 else parameter
 
 
-@onnx_op("QuantizeLinear")
+@onnx_op("QuantizeLinear", "com.microsoft.QuantizeLinear")
 def quantize_linear(
     b: Builder,
     x: Value,
@@ -46,7 +46,7 @@ def quantize_linear(
     return b.cast(b.add(ops.Clamp(float(np.iinfo(dtype).min), float(np.iinfo(dtype).max)), steps), dtype)
 
 
-@onnx_op("DequantizeLinear")
+@onnx_op("DequantizeLinear", "com.microsoft.DequantizeLinear")
 def dequantize_linear(
     b: Builder,
     x: Value,
@@ -85,6 +85,7 @@ def matmul_integer(b: Builder, x: Value, y: Value, x_zero: Value | None = None, 
 
 
 @onnx_op("ConvInteger")
+@forwards_to(conv)
 def conv_integer(
     b: Builder, x: Value, w: Value, x_zero: Value | None = None, w_zero: Value | None = None, **attributes: Any
 ) -> Value:
@@ -100,6 +101,7 @@ def qlinear_matmul(b: Builder, *inputs: Value) -> Value:
 
 
 @onnx_op("QLinearConv")
+@forwards_to(conv)
 def qlinear_conv(b: Builder, *inputs: Value, **attributes: Any) -> Value:
     x, x_scale, x_zero, w, w_scale, w_zero, scale, zero_point, *bias = inputs
     sums = conv(b, _centred(b, x, x_zero, 1), _centred(b, w, w_zero, 0), *(b.cast(y, F32) for y in bias), **attributes)

@@ -7,10 +7,10 @@ from typing import Any
 
 from mo_rnn.plugin import Builder, ModelError, ShapeError, Value, ops
 
-from .declaring import choice, onnx_op
+from .declaring import choice, forwards_to, onnx_op
 
 # Each activation's name here, and the defaults of the alpha and beta that it takes.
-_ACTIVATIONS: dict[str, tuple[str, tuple[float, ...]]] = {
+ACTIVATIONS: dict[str, tuple[str, tuple[float, ...]]] = {
     "relu": ("relu", ()),
     "tanh": ("tanh", ()),
     "sigmoid": ("sigmoid", ()),
@@ -25,21 +25,6 @@ _ACTIVATIONS: dict[str, tuple[str, tuple[float, ...]]] = {
 }
 _DIRECTIONS = {"forward": ["forward"], "reverse": ["reverse"], "bidirectional": ["forward", "reverse"]}
 _GATE_ORDERS = {"lstm": "iofc", "gru": "zrh", "rnn": "h"}
-
-
-@onnx_op("LSTM")
-def lstm(b: Builder, *inputs: Value, input_forget: int = 0, **attributes: Any) -> list[Value]:
-    return _layers(b, "lstm", {"input_forget": bool(input_forget)}, *inputs, **attributes)
-
-
-@onnx_op("GRU")
-def gru(b: Builder, *inputs: Value, linear_before_reset: int = 0, **attributes: Any) -> list[Value]:
-    return _layers(b, "gru", {"linear_before_reset": bool(linear_before_reset)}, *inputs, **attributes)
-
-
-@onnx_op("RNN")
-def rnn(b: Builder, *inputs: Value, **attributes: Any) -> list[Value]:
-    return _layers(b, "rnn", {}, *inputs, **attributes)
 
 
 def _layers(
@@ -93,6 +78,24 @@ def _layers(
     return [b.stack(outputs, direction_dim + 1), *(b.stack(states, direction_dim) for states in finals)]
 
 
+@onnx_op("LSTM")
+@forwards_to(_layers)
+def lstm(b: Builder, *inputs: Value, input_forget: int = 0, **attributes: Any) -> list[Value]:
+    return _layers(b, "lstm", {"input_forget": bool(input_forget)}, *inputs, **attributes)
+
+
+@onnx_op("GRU")
+@forwards_to(_layers)
+def gru(b: Builder, *inputs: Value, linear_before_reset: int = 0, **attributes: Any) -> list[Value]:
+    return _layers(b, "gru", {"linear_before_reset": bool(linear_before_reset)}, *inputs, **attributes)
+
+
+@onnx_op("RNN")
+@forwards_to(_layers)
+def rnn(b: Builder, *inputs: Value, **attributes: Any) -> list[Value]:
+    return _layers(b, "rnn", {}, *inputs, **attributes)
+
+
 def _activations(
     kind: str, directions: int, names: Sequence[str], alphas: Sequence[float], betas: Sequence[float]
 ) -> list[tuple[ops.Activation, ...]]:
@@ -105,6 +108,6 @@ def _activations(
         raise ModelError(f"it needs {count * directions} activations, but lists {len(names)}")
     listed = []
     for given in names:
-        name, parameters = choice("activation", given.lower(), _ACTIVATIONS)
+        name, parameters = choice("activation", given.lower(), ACTIVATIONS)
         listed.append(ops.Activation(name, *(next(supply, default) for supply, default in zip(supplies, parameters))))
     return [tuple(listed[start : start + count]) for start in range(0, count * directions, count)]

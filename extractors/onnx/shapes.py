@@ -192,6 +192,10 @@ def _slice_axis(
     if isinstance(axis, Value):
         return along(b, axis, x.rank, lambda b, axis: _slice_axis(b, x, axis, start, end, step))
     if isinstance(step, int):
+        if step < 0 and not (isinstance(start, int) and start >= -1):  # unlike Python, ONNX then starts at element 0
+            start = b.add(ops.Maximum(), b.scalar(start), -b.dim(x, axis))
+        if step < 0 and end in (2**31 - 1, 2**63 - 1):  # ONNX Runtime reads these as "to the end", in either direction
+            end = -ops.END
         return b.slice(x, axis, start, end, max(-ops.END, min(step, ops.END)))
     size, stride = b.dim(x, axis), b.scalar(step)
     shift = b.where(b.add(ops.Less(), stride, 0), -1, 0)  # going backwards, positions run from size - 1 to -1

@@ -8,7 +8,7 @@ from typing import Any
 from mo_rnn.layers import Window
 from mo_rnn.plugin import Builder, ShapeError, SourceNode, UnsupportedError, Value, dims, layers, ops
 
-from .declaring import choice, onnx_op
+from .declaring import choice, forwards_to, onnx_op
 from .normalization import lp_norm
 
 _AUTO_PADS = {
@@ -44,6 +44,7 @@ def _check_kernel(weights: Value, kernel_shape: Sequence[int]) -> None:
 
 
 @onnx_op("Conv")
+@forwards_to(_window)
 def conv(
     b: Builder,
     x: Value,
@@ -59,6 +60,7 @@ def conv(
 
 
 @onnx_op("ConvTranspose")
+@forwards_to(_window)
 def conv_transpose(
     b: Builder,
     x: Value,
@@ -101,6 +103,7 @@ def _rounded_up(window: Window, kernel: Sequence[int]) -> Window:
 
 
 @onnx_op("MaxPool")
+@forwards_to(_window)
 def max_pool(
     b: Builder,
     x: Value,
@@ -118,6 +121,7 @@ def max_pool(
 
 
 @onnx_op("AveragePool")
+@forwards_to(_window)
 def average_pool(
     b: Builder, x: Value, *, kernel_shape: Sequence[int], ceil_mode: int = 0, count_include_pad: int = 0, **sliding: Any
 ) -> Value:
@@ -135,6 +139,7 @@ def average_pool(
 
 
 @onnx_op("LpPool")
+@forwards_to(_window)
 def lp_pool(
     b: Builder, x: Value, *, kernel_shape: Sequence[int], ceil_mode: int = 0, p: int = 2, **sliding: Any
 ) -> Value:
