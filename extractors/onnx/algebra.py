@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+import numpy as np
 
 from mo_rnn.einsum import einsum
-from mo_rnn.plugin import BOOL, Builder, ShapeError, UnsupportedError, Value, axis_in, ops
+from mo_rnn.plugin import F32, Builder, ShapeError, SourceNode, UnsupportedError, Value, axis_in, ops
 
 from .declaring import along, constant_list, elements, integers, onnx_op
 from .shapes import without_axes
@@ -18,13 +20,14 @@ def gemm(
     y: Value,
     addend: Value | None = None,
     *,
+    node: SourceNode,
     alpha: float = 1.0,
     beta: float = 1.0,
     transA: int = 0,
     transB: int = 0,
 ) -> Value:
-    if y.rank != 2:
-        raise ShapeError(f"its second input must be a matrix, not {y.type}")
+    if y.rank != 2 or (x.rank != 2 and node.version < 29):
+        raise ShapeError(f"it needs two matrices, not {x.type} and {y.type}")
     x = b.move_axis(x, -1, -2) if transA and x.rank > 1 else x
     product = _scaled(b, x @ (b.transpose(y) if transB else y), alpha)
     return product + _scaled(b, addend, beta) if addend and beta else product
@@ -41,32 +44,62 @@ def einsum_(b: Builder, *operands: Value, equation: str) -> Value:
     return einsum(b, equation, operands)
 
 
-def _declare_reduction(op_type: str, kind: type[ops.Reduce], for_bools: type[ops.Reduce] | None = None) -> None:
-    @onnx_op(op_type)
-    def reduce(
-        b: Builder,
-        x: Value,
-        listed: Value | None = None,
-        *,
-        axes: Sequence[int] | None = None,
-        keepdims: int = 1,
-        noop_with_empty_axes: int = 0,
-    ) -> Value:
-        op, chosen = for_bools if for_bools and x.dtype == BOOL else kind, integers(b, listed or axes)
-        if chosen.shape == (0,):
-            return x if noop_with_empty_axes else b.reduce(op, x, None, bool(keepdims))
+Reducer = Callable[[type[ops.Reduce], Value], Value]  # applies a kind of reduction over the op's axes, and keeps them
+
+
+def _log_sum_exp(b: Builder, over: Reducer, x: Value) -> Value:
+    largest = float(np.finfo(F32).max)
+    shift = b.add(ops.Clamp(-largest, largest), over(ops.ReduceMax, x))
+    return shift + b.add(ops.Log(), over(ops.ReduceSum, b.add(ops.Exp(), x - shift)))
+
+
+_PLAIN_REDUCTIONS = {
+    "ReduceSum": ops.ReduceSum,
+    "ReduceMean": ops.ReduceMean,
+    "ReduceProd": ops.ReduceProd,
+    "ReduceMax": ops.ReduceMax,
+    "ReduceMin": ops.ReduceMin,
+}
+_COMPOUND_REDUCTIONS: dict[str, Callable[[Builder, Reducer, Value], Value]] = {
+    "ReduceL1": lambda b, over, x: over(ops.ReduceSum, b.add(ops.Abs(), x)),
+    "ReduceL2": lambda b, over, x: b.add(ops.Sqrt(), over(ops.ReduceSum, x * x)),
+    "ReduceSumSquare": lambda b, over, x: over(ops.ReduceSum, x * x),
+    "ReduceLogSum": lambda b, over, x: b.add(ops.Log(), over(ops.ReduceSum, x)),
+    "ReduceLogSumExp": _log_sum_exp,
+}
+
+
+@onnx_op(*_PLAIN_REDUCTIONS, *_COMPOUND_REDUCTIONS)
+def reduce(
+    b: Builder,
+    x: Value,
+    listed: Value | None = None,
+    *,
+    node: SourceNode,
+    axes: Sequence[int] | None = None,
+    keepdims: int = 1,
+    noop_with_empty_axes: int = 0,
+) -> Value:
+    chosen = integers(b, listed or axes)
+    if chosen.shape == (0,) and not noop_with_empty_axes:
+        chosen = b.vector(range(x.rank))
+    if chosen.constant and node.op_type in _PLAIN_REDUCTIONS:
+        return b.reduce(_PLAIN_REDUCTIONS[node.op_type], x, constant_list(chosen), bool(keepdims))
+
+    def over(kind: type[ops.Reduce], y: Value) -> Value:
         if chosen.constant:
-            return b.reduce(op, x, constant_list(chosen), bool(keepdims))
+            return b.reduce(kind, y, constant_list(chosen), keep_dims=True)
         for axis in elements(b, chosen):
-            x = along(b, axis, x.rank, lambda b, axis: b.reduce(op, x, axis, keep_dims=True))  # noqa: B023
-        return x if keepdims else without_axes(b, x, chosen)
+            y = along(b, axis, y.rank, lambda b, axis: b.reduce(kind, y, axis, keep_dims=True))  # noqa: B023
+        return y
 
-
-_declare_reduction("ReduceSum", ops.ReduceSum)
-_declare_reduction("ReduceMean", ops.ReduceMean)
-_declare_reduction("ReduceProd", ops.ReduceProd)
-_declare_reduction("ReduceMax", ops.ReduceMax, ops.ReduceLogicalOr)
-_declare_reduction("ReduceMin", ops.ReduceMin, ops.ReduceLogicalAnd)
+    if node.op_type in _PLAIN_REDUCTIONS:
+        result = over(_PLAIN_REDUCTIONS[node.op_type], x)
+    else:
+        result = b.cast(
+            _COMPOUND_REDUCTIONS[node.op_type](b, over, x if x.dtype.kind == "f" else b.cast(x, F32)), x.dtype
+        )
+    return result if keepdims else without_axes(b, result, chosen)
 
 
 @onnx_op("CumSum")

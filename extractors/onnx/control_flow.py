@@ -17,18 +17,23 @@ def _tensors(thing: Any) -> Sequence[Value]:
     """The tensors that carry a tensor or a sequence into or out of a body."""
     if isinstance(thing, Absent):
         raise UnsupportedError("an optional that may be empty cannot pass through a loop or a branch")
-    return thing.items if isinstance(thing, Listed) else [thing.stack if isinstance(thing, Stacked) else thing]
+    if isinstance(thing, Stacked):
+        return [thing.stack, thing.rows] if thing.rows else [thing.stack]
+    return thing.items if isinstance(thing, Listed) else [thing]
 
 
 def _in_form_of(form: Any, tensors: Iterator[Value]) -> Any:
     """The inverse of `_tensors`."""
     if isinstance(form, Listed):
         return form._replace(items=tuple(itertools.islice(tensors, len(form.items))))
-    return form._replace(stack=next(tensors)) if isinstance(form, Stacked) else next(tensors)
+    if isinstance(form, Stacked):
+        return Stacked(next(tensors), form.uneven, form.rows and next(tensors))
+    return next(tensors)
 
 
 def _stacked(b: Builder, thing: Any) -> Any:
-    return thing.stacked(b) if isinstance(thing, Listed) else thing
+    """A sequence as a single tensor."""
+    return thing.stacked(b)._replace(rows=None) if isinstance(thing, Listed | Stacked) else thing
 
 
 @onnx_op("If")
@@ -74,13 +79,12 @@ def loop(b: Builder, trips: Value | None = None, proceed: Value | None = None, *
         scalars = zip((iteration, inner.const(True)), body.source.inputs)
         counters = [inner.unsqueeze(x, 0) if declared.shape else x for x, declared in scalars]
         goes_on, *results = body(inner, *counters, *(_in_form_of(x, remaining) for x in forms))
-        following = []
+        following: list[Value] = []
         for index, (form, result) in enumerate(zip(forms, results)):
-            if isinstance(form, Listed) and (isinstance(result, Stacked) or len(result.items) != len(form.items)):
-                forms[index] = form.stacked(b)
-                raise _FormsChanged
-            if isinstance(form, Stacked) and not (result := result.stacked(inner)).uneven <= form.uneven:
-                forms[index] = form._replace(uneven=form.uneven | result.uneven)
+            if isinstance(form, Stacked) and not form.rows:
+                result = _stacked(inner, result)
+            if wider := _wider_form(b, form, result):
+                forms[index] = wider
                 raise _FormsChanged
             following += _tensors(result)
         return control.Step(following, results[len(forms) :], goes_on)
@@ -93,6 +97,17 @@ def loop(b: Builder, trips: Value | None = None, proceed: Value | None = None, *
             continue
         remaining = iter(finals)
         return [*(_in_form_of(form, remaining) for form in forms), *stacks]
+
+
+def _wider_form(b: Builder, initial: Any, result: Any) -> Stacked | None:
+    """A state's initial value in a form that can also hold the body's result, if its own form cannot."""
+    if isinstance(initial, Listed):
+        return None if isinstance(result, Listed) and len(result.items) == len(initial.items) else initial.stacked(b)
+    if not isinstance(initial, Stacked):
+        return None
+    if isinstance(result, Stacked) and not result.uneven <= initial.uneven:
+        return initial.with_uneven(b, result.uneven)
+    return initial._replace(rows=None) if initial.rows and not (isinstance(result, Stacked) and result.rows) else None
 
 
 def _trip_count(b: Builder, trips: Value) -> Value | None:

@@ -20,9 +20,9 @@ def forwards_to(helper: Callable[..., Any]) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
-        own = [x for x in signature.parameters.values() if x.kind is not x.VAR_KEYWORD]
-        passed = [x for x in inspect.signature(helper).parameters.values() if x.kind is x.KEYWORD_ONLY]
-        function.__signature__ = signature.replace(parameters=own + passed)  # type: ignore[attr-defined]
+        own = {name: x for name, x in signature.parameters.items() if x.kind is not x.VAR_KEYWORD}
+        passed = {name: x for name, x in inspect.signature(helper).parameters.items() if x.kind is x.KEYWORD_ONLY}
+        function.__signature__ = signature.replace(parameters=[*(own | passed).values()])  # type: ignore[attr-defined]
         return function
 
     return decorate
@@ -40,7 +40,7 @@ def integers(b: Builder, given: Value | Sequence[int] | None) -> Value:
 
 
 def constant_list(vector: Value) -> list[int]:
-    return known(vector, "the axes")
+    return known(vector, "its setting")
 
 
 def elements(b: Builder, vector: Value) -> tuple[Value, ...]:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from onnx.defs import OpSchema
 
 _REFUSED = {"Bernoulli", "Pack", "Unpack"}  # one is random, and the others need more than the runtime's 31 bits
+_DEFINED_LATER = {"DepthToSpace": 28, "SpaceToDepth": 28}  # these opsets' definitions hold for earlier ones too
 
 
 def schema_function(node: SourceNode) -> Callable[..., Any] | None:
@@ -26,8 +27,10 @@ def schema_function(node: SourceNode) -> Callable[..., Any] | None:
 def _schema(node: SourceNode) -> OpSchema | None:
     from onnx import defs
 
-    known = node.op_type.isalnum() and defs.has(node.op_type, node.version)
-    return defs.get_schema(node.op_type, node.version) if known else None
+    version = max(node.version, _DEFINED_LATER.get(node.op_type, 0))
+    return (
+        defs.get_schema(node.op_type, version) if node.op_type.isalnum() and defs.has(node.op_type, version) else None
+    )
 
 
 def _definition_versions(schema: Any) -> list[int]:

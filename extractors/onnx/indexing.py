@@ -19,7 +19,7 @@ def gather_elements(b: Builder, x: Value, indices: Value, *, axis: int = 0) -> V
     axis = axis_in(x.rank, axis)
     for other in range(x.rank):  # the runtime wants the other axes to be of one size, where ONNX lets x be larger
         if other != axis and x.shape[other] != indices.shape[other]:
-            x = b.slice(x, other, stop=b.dim(indices, other))
+            x = b.gather(x, b.arange(b.dim(indices, other)), other)  # it would drop a Slice
     return b.add(ops.GatherElements(axis), x, indices)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from mo_rnn.plugin import Builder, Value, activations, ops
+from mo_rnn.plugin import Builder, SourceNode, Value, activations, ops
 
 from .algebra import gemm
 from .declaring import choice, forwards_to, onnx_op
@@ -62,12 +62,13 @@ def _activated(b: Builder, x: Value, name: str, parameters: Sequence[float]) -> 
 def fused_gemm(
     b: Builder,
     *inputs: Value,
+    node: SourceNode,
     activation: str = "",
     activation_alpha: float = 0.0,
     activation_beta: float = 0.0,
     **attributes: Any,
 ) -> Value:
-    return _activated(b, gemm(b, *inputs, **attributes), activation, (activation_alpha, activation_beta))
+    return _activated(b, gemm(b, *inputs, node=node, **attributes), activation, (activation_alpha, activation_beta))
 
 
 @onnx_op("com.microsoft.FusedConv")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from mo_rnn.plugin import Body, Builder, ModelError, UnsupportedError, Value, axis_in, control, dims, lists
-from mo_rnn.tensor_type import DType
+from mo_rnn.tensor_type import DType, agree
 
 from .declaring import elements, from_front, onnx_op
 from .tensors import dtype_of
@@ -19,27 +19,44 @@ class Listed(NamedTuple):
     dtype: DType
 
     def stacked(self, b: Builder) -> Stacked:
+        if not all(agree(item.type, self.items[0].type) for item in self.items):
+            raise UnsupportedError("a sequence of items of different shapes is indexed or resized while the model runs")
         return Stacked(b.stack(self.items, 0) if self.items else lists.empty(b, 0, self.dtype))
 
 
 class Stacked(NamedTuple):
     """A sequence held as one tensor; see `mo_rnn.lists`.
 
-    Along the `uneven` axes, the items are not known to be of one size, and the stack may have stretched them. Such a
-    sequence may be read only by an op that itself needs them to be of one size.
+    Along the `uneven` axes the items are not known to be of one size, and the stack may have stretched them. It then
+    serves only ops that need them to be of one size anyway. Where there is just one such axis, a loop also keeps
+    `rows`: the items joined along it, with that axis first. Whichever of the two nothing reads is pruned later.
     """
 
     stack: Value
     uneven: frozenset[int] = frozenset()
+    rows: Value | None = None
 
     def stacked(self, b: Builder) -> Stacked:
         return self
 
-    def exact(self, axis: int | None = None) -> Value:
-        """The stack, for an op that lets the items differ along `axis`, or by default along any."""
-        if self.uneven and (axis is None or axis in self.uneven):
+    def exact(self) -> Value:
+        if self.uneven:
             raise UnsupportedError("the sequence grows in a loop or a branch, and its items may differ in shape")
         return self.stack
+
+    def joined(self, b: Builder, axis: int) -> Value:
+        if axis in self.uneven:
+            return b.move_axis(self.rows or self.exact(), 0, axis)
+        moved = b.move_axis(self.stack, 0, axis)
+        before, (count, size, *after) = moved.shape[:axis], moved.shape[axis:]
+        return b.squeeze(moved, axis + 1) if size == 1 else b.reshape(moved, [*before, count * size, *after])
+
+    def with_uneven(self, b: Builder, axes: frozenset[int]) -> Stacked:
+        if self.uneven or len(axes) != 1:
+            return Stacked(self.stack, self.uneven | axes)
+        (axis,) = axes
+        rows = self.stack if self.stack.type.unwritten else b.move_axis(self.joined(b, axis), axis, 0)
+        return Stacked(self.stack, axes, rows)
 
 
 AnySequence: TypeAlias = Listed | Stacked
@@ -81,21 +98,27 @@ def sequence_at(b: Builder, sequence: AnySequence, position: Value) -> Value:
 def sequence_insert(b: Builder, sequence: AnySequence, item: Value, position: Value | None = None) -> AnySequence:
     if isinstance(sequence, Listed) and (index := _place(sequence, position, len(sequence.items), 1)) is not None:
         return Listed((*sequence.items[:index], item, *sequence.items[index:]), item.dtype)
-    stack, uneven = sequence.stacked(b)
+    stack, uneven, rows = sequence.stacked(b)
     if not stack.type.unwritten:
         uneven |= {axis for axis, (old, new) in enumerate(zip(stack.shape[1:], item.shape)) if old != new}
     if position is None:
-        return Stacked(lists.append(b, stack, item), uneven)
+        more_rows = _extended(b, rows, b.move_axis(item, min(uneven), 0)) if rows and len(uneven) == 1 else None
+        return Stacked(lists.append(b, stack, item), uneven, more_rows)
     stack = lists.with_item_shape(b, stack, item.shape)
     front = lists.append(b, b.slice(stack, 0, stop=position), item)
     return Stacked(b.concat([front, b.slice(stack, 0, start=position)], 0), uneven)
+
+
+def _extended(b: Builder, rows: Value, more: Value) -> Value:
+    rows = lists.with_item_shape(b, rows, more.shape[1:])
+    return b.concat([b.broadcast(rows, (rows.shape[0], *more.shape[1:]), more), more], 0)
 
 
 @onnx_op("SequenceErase")
 def sequence_erase(b: Builder, sequence: AnySequence, position: Value | None = None) -> AnySequence:
     if isinstance(sequence, Listed) and (index := _place(sequence, position, -1)) is not None:
         return sequence._replace(items=sequence.items[:index] + sequence.items[index + 1 :])
-    stack, uneven = sequence.stacked(b)
+    stack, uneven, _ = sequence.stacked(b)
     erased = from_front(b, b.scalar(position or -1), b.dim(stack, 0))
     return Stacked(b.concat([b.slice(stack, 0, stop=erased), b.slice(stack, 0, start=erased + 1)], 0), uneven)
 
@@ -106,11 +129,7 @@ def concat_from_sequence(b: Builder, sequence: AnySequence, *, axis: int, new_ax
         return (b.stack if new_axis else b.concat)(sequence.items, axis)
     if new_axis:
         return b.move_axis(sequence.stack, 0, axis)
-    axis = axis_in(sequence.stack.rank - 1, axis)
-    moved = b.move_axis(sequence.exact(axis), 0, axis)
-    if moved.shape[axis + 1] == 1:
-        return b.squeeze(moved, axis + 1)
-    return b.reshape(moved, [*moved.shape[:axis], moved.shape[axis] * moved.shape[axis + 1], *moved.shape[axis + 2 :]])
+    return sequence.joined(b, axis_in(sequence.stack.rank - 1, axis))
 
 
 @onnx_op("SplitToSequence")

@@ -7,7 +7,8 @@ from mo_rnn.plugin import Builder, Node, Origin, Value, ops, replacer
 
 @replacer(ops.Require, phase="legalize")
 def require_by_reshape(b: Builder, node: Node) -> Value:
+    """The runtime would optimise away a reshape of the tensor itself."""
     x, condition = node.inputs
     b.origin = Origin(f"{node.origin.name} was converted for other input shapes or values")  # the runtime quotes it
-    shape = b.vector([*[0] * x.rank, b.where(condition, 1, 2)])  # a 0 keeps the dimension
-    return b.squeeze(b.add(ops.Reshape(special_zero=True), x, shape), -1)
+    zero = b.gather(b.reshape(b.arange(b.where(condition, 2, 3)), [2]), 0)
+    return b.where(b.add(ops.Equal(), zero, 0), x, b.const(0, x.dtype))

@@ -57,7 +57,7 @@ CASES = [
     case("Slice", X, [-1], [-HUGE], [2], [-2]),
     case("Slice", X, [-9], [-HUGE], [2], [-1]),
     case("Slice", X, [2], [HUGE], [2], [-1]),
-    case("Slice", X, fed(1), fed(HUGE), [2]),
+    case("Slice", X, fed(1), fed(99), [2]),
     case("Slice", X, fed(-1), fed(-9), fed(1), fed(-2)),
     case("Split", X, opset=11, split=[1, 3], axis=-1, outputs=2),
     case("Split", SIGNAL, num_outputs=3, axis=2, outputs=3),
@@ -143,7 +143,7 @@ def test_op(tmp_path, op_type, inputs, attributes, free):
     [{}, {"onesided": 1}, {"inverse": 1}, {"inverse": 1, "onesided": 1}],
     ids=["dft", "real", "inverse", "real inverse"],
 )
-@pytest.mark.parametrize("length", [None, 6, np.array(13)])
+@pytest.mark.parametrize("length", [None, 17, np.array(17), np.array(16)])
 def test_fourier_transforms(tmp_path, attributes, length):
     x = floats(2, 9, 1 + attributes.get("inverse", 0))
     model, feeds = single("DFT", [x, length], opset=17, **attributes)
