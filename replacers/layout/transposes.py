@@ -18,6 +18,7 @@ from .reshapes import CLEAN_UP, reshaped
 Order: TypeAlias = tuple[int, ...]
 
 _LARGEST_REGION = 200
+_FUSING = (ops.Windowed, ops.MatMul, ops.Elementwise)
 _FREE_SIZE = 32  # what a free dimension is taken for
 _CALL_COST = 1000  # of running any Transpose at all, in elements
 
@@ -45,6 +46,18 @@ def cancel_transposes(b: Builder, node: Node) -> dict[Value, Value] | None:
         if region.gain() > 0:
             return region.rebuild(b)
     return None
+
+
+@replacer(ops.Elementwise, phase="layout")
+def transpose_after_activation(b: Builder, node: Node) -> dict[Value, Value] | None:
+    """The runtime folds batch norm and an activation into a convolution only if no Transpose lies between them."""
+    variable = [x for x in node.inputs if not x.constant]
+    if len(variable) != 1 or len(variable[0].uses) > 1 or variable[0].shape != node.output.shape:
+        return None
+    transpose = variable[0].node
+    if not isinstance(transpose.op, ops.Transpose) or not isinstance(transpose.inputs[0].node.op, _FUSING):
+        return None
+    return Region(node.output, _inverse(transpose.op.order), largest=1).rebuild(b)
 
 
 class Frame(NamedTuple):
@@ -91,14 +104,16 @@ def _frame(node: Node) -> Frame | None:
 class Region:
     """The ops around `start` that can hold it transposed by `order`, each with the order of its own frame."""
 
-    def __init__(self, start: Value, order: Order) -> None:
+    def __init__(self, start: Value, order: Order, largest: int = _LARGEST_REGION) -> None:
         self.members: dict[Node, tuple[Frame, Order]] = {}
         pending = [(start, order)]
-        while pending and len(self.members) < _LARGEST_REGION:
+        while pending:
             value, order = pending.pop()
             if value.constant or order == _unchanged(value.rank):
                 continue
             for node, port in [(value.node, None), *value.uses]:
+                if len(self.members) == largest:
+                    return
                 if node not in self.members and (frame := _frame(node)) and (port or 0) < len(frame.inputs):
                     widened = _widened(order, frame.output if port is None else frame.inputs[port], frame.rank)
                     if all(widened[axis] == axis for axis in frame.fixed):
