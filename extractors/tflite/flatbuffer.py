@@ -1,45 +1,62 @@
-"""Reads FlatBuffers tables in place. Unlike generated readers, it checks that every offset stays inside the file."""
+"""FlatBuffers tables, read in place by slot, with checks that the file's offsets stay inside it."""
 
 from __future__ import annotations
 
-import struct
+from collections.abc import Sequence
 from mmap import mmap
-from typing import Any
+from typing import Any, TypeVar
+
+import flatbuffers
+import numpy as np
+from flatbuffers import number_types
 
 from mo_rnn.plugin import ModelError
 
-DAMAGED = "it is not a valid TFLite model: the file is truncated or damaged"
+Item = TypeVar("Item")
+
+_NUMBERS = {
+    "bool": number_types.BoolFlags,
+    "int8": number_types.Int8Flags,
+    "int32": number_types.Int32Flags,
+    "uint32": number_types.Uint32Flags,
+    "uint64": number_types.Uint64Flags,
+    "float32": number_types.Float32Flags,
+}
+_OFFSET_BYTES = 4
 
 
 class Table:
-    """Fields are addressed by slot: their place in the schema's table. Kinds are `struct` format characters."""
+    """A slot is a field's place in the schema's table, and a kind the NumPy name of its type."""
 
     def __init__(self, data: mmap, reference: int) -> None:
         """The table that the offset at `reference` points to."""
-        self.data = data
-        self.start = self._follow(reference)
-        vtable = self.start - self._read("i", self.start)[0]
-        slots = self._read("H", vtable)[0] // 2 - 2
-        self.offsets = self._read("H", vtable + 4, slots)
+        self.data, self._table = data, flatbuffers.table.Table(data, 0)
+        self._table.Pos = self._follow(reference)
+        vtable = self._within(self._table.Pos - self._table.Get(number_types.SOffsetTFlags, self._table.Pos))
+        vtable_bytes = self._table.Get(number_types.VOffsetTFlags, vtable)
+        self._within(vtable, vtable_bytes + vtable_bytes % 2)
+        self.slots = vtable_bytes // 2 - 2
 
     def has(self, slot: int) -> bool:
-        return slot < len(self.offsets) and self.offsets[slot] != 0
+        return self._position(slot) is not None
 
     def number(self, slot: int, kind: str) -> Any:
         """0 where the field is left out."""
-        return self._read(kind, self.start + self.offsets[slot])[0] if self.has(slot) else 0
+        position, flags = self._position(slot), _NUMBERS[kind]
+        return 0 if position is None else self._table.Get(flags, self._within(position, flags.bytewidth))
 
-    def span(self, slot: int) -> tuple[int, int]:
+    def span(self, slot: int, item_bytes: int = 1) -> tuple[int, int]:
         """Where a vector's items start in the file, and how many there are."""
-        if not self.has(slot):
+        position = self._position(slot)
+        if position is None:
             return 0, 0
-        vector = self._follow(self.start + self.offsets[slot])
-        (count,) = self._read("I", vector)
-        self._check(vector + 4, count)
-        return vector + 4, count
+        vector = self._follow(position)
+        count = self._table.Get(number_types.UOffsetTFlags, vector)
+        return self._within(vector + _OFFSET_BYTES, count * item_bytes), count
 
     def numbers(self, slot: int, kind: str) -> tuple[Any, ...]:
-        return self._read(kind, *self.span(slot))
+        start, count = self.span(slot, np.dtype(kind).itemsize)
+        return tuple(np.frombuffer(self.data, kind, count, start).tolist())
 
     def raw(self, slot: int) -> bytes:
         start, count = self.span(slot)
@@ -49,25 +66,27 @@ class Table:
         return self.raw(slot).decode(errors="replace")
 
     def table(self, slot: int) -> Table | None:
-        return Table(self.data, self.start + self.offsets[slot]) if self.has(slot) else None
+        position = self._position(slot)
+        return None if position is None else Table(self.data, position)
 
     def tables(self, slot: int) -> list[Table]:
-        start, count = self.span(slot)
-        return [Table(self.data, start + 4 * index) for index in range(count)]
+        start, count = self.span(slot, _OFFSET_BYTES)
+        return [Table(self.data, start + _OFFSET_BYTES * index) for index in range(count)]
+
+    def _position(self, slot: int) -> int | None:
+        offset = slot < self.slots and self._table.Offset(2 * slot + 4)
+        return self._table.Pos + offset if offset else None
 
     def _follow(self, reference: int) -> int:
-        return reference + self._read("I", reference)[0]
+        return self._within(self._table.Indirect(self._within(reference)))
 
-    def _read(self, kind: str, position: int, count: int = 1) -> tuple[Any, ...]:
-        self._check(position, count * struct.calcsize(kind))
-        return struct.unpack_from(f"<{count}{kind}", self.data, position)
-
-    def _check(self, position: int, size: int) -> None:
-        if not 0 <= position <= position + size <= len(self.data):
-            raise ModelError(DAMAGED)
+    def _within(self, position: int, size: int = _OFFSET_BYTES) -> int:
+        if not 0 <= position <= len(self.data) - size:
+            raise ModelError("it is not a valid TFLite model: the file is truncated or damaged")
+        return position
 
 
-def item(items: Any, index: int, what: str) -> Any:
+def item(items: Sequence[Item], index: int, what: str) -> Item:
     """`items[index]`, for an index that the file gives."""
     if not 0 <= index < len(items):
         raise ModelError(f"it refers to {what} {index}, but has only {len(items)}: the file is damaged")

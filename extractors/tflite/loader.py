@@ -36,8 +36,9 @@ _RECURRENT = re.compile(r"(\w+_SEQUENCE_)?(LSTM|RNN)")
 _NEEDS_DTYPE = frozenset({"ARG_MAX", "ARG_MIN", "CAST", "SHAPE"})
 _ONLY_MOVES = frozenset(
     """
-    BATCH_TO_SPACE_ND BROADCAST_TO CONCATENATION DYNAMIC_UPDATE_SLICE EXPAND_DIMS GATHER GATHER_ND IF MIRROR_PAD PACK PAD
-    READ_VARIABLE RESHAPE REVERSE_V2 SLICE SPACE_TO_BATCH_ND SPLIT SPLIT_V SQUEEZE STRIDED_SLICE TILE TRANSPOSE UNPACK WHILE
+    BATCH_TO_SPACE_ND BROADCAST_TO CONCATENATION DYNAMIC_UPDATE_SLICE EXPAND_DIMS GATHER GATHER_ND IF MIRROR_PAD PACK
+    PAD READ_VARIABLE RESHAPE REVERSE_V2 SLICE SPACE_TO_BATCH_ND SPLIT SPLIT_V SQUEEZE STRIDED_SLICE TILE
+    TRANSPOSE UNPACK WHILE
     """.split()
 )
 # A Flex op's options hold a TensorFlow NodeDef. This is how it spells an attribute that is a type or a flag.
@@ -50,7 +51,7 @@ def load_model(path: Path, signature_key: str | None) -> SourceModel:
     if signature_key and signature_key not in signatures:
         raise OptionError(f"the model has no signature {signature_key!r}, but has {list(signatures)}")
     signature = signatures.get(signature_key or "serving_default") or next(iter(signatures.values()), None)
-    reader = _Reader(file, signature.number(schema.Signature.SUBGRAPH, "I") if signature else 0)
+    reader = _Reader(file, signature.number(schema.Signature.SUBGRAPH, "uint32") if signature else 0)
     graph = reader.model_graph()
     return SourceModel("tflite", graph, reader.aliases(signature) if signature else {})
 
@@ -128,14 +129,16 @@ class _Reader:
     def aliases(self, signature: Table) -> dict[str, str]:
         slots = schema.Signature
         return {
-            port.text(slots.PORT_NAME): self.names[item(self.tensors, port.number(slots.PORT_TENSOR, "I"), "tensor")]
+            port.text(slots.PORT_NAME): self.names[
+                item(self.tensors, port.number(slots.PORT_TENSOR, "uint32"), "tensor")
+            ]
             for port in signature.tables(slots.OUTPUTS) + signature.tables(slots.INPUTS)
         }
 
     def _infos(self, table: Table, slot: int) -> list[Any]:
         """The tensors that a list of indices names. An operator's -1 is an operand that is left out."""
         optional = table is not self.table
-        return [None if optional and i == -1 else item(self.tensors, i, "tensor") for i in table.numbers(slot, "i")]
+        return [None if optional and i == -1 else item(self.tensors, i, "tensor") for i in table.numbers(slot, "int32")]
 
     def _add(self, op_type: str, inputs: Sequence[str | None], output: str, **attributes: Any) -> str:
         output = self.file.unique(output)
@@ -163,7 +166,7 @@ class _Reader:
         if self.file.operators_read > MOST_NODES:
             raise ModelError(f"it has more than {MOST_NODES:,} operators, which is the limit")
         for operator in operators:
-            op_type = item(self.file.op_types, operator.number(schema.Operator.CODE, "I"), "operator code")
+            op_type = item(self.file.op_types, operator.number(schema.Operator.CODE, "uint32"), "operator code")
             inputs, outputs = (
                 self._infos(operator, slot) for slot in (schema.Operator.INPUTS, schema.Operator.OUTPUTS)
             )
@@ -224,7 +227,7 @@ class _Reader:
         self._add_operator(op_type, operands, inputs, [x for x in outputs if x not in self.handles], attributes)
 
     def _operand(self, op_type: str, info: TensorInfo) -> str:
-        """A recurrent op writes its last state back into a variable tensor, unless the model fills that at each call."""
+        """A recurrent op writes its last state back into a variable tensor, unless each call fills that anew."""
         if not info.is_variable or info in self.inputs:
             return self._value(info)
         producer = self.nodes.get(self.current.get(info, ""))

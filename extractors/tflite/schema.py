@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mo_rnn.plugin import UnsupportedError
-
-from .flatbuffer import Table, item
+from .flatbuffer import Table
 
 
 class Model:
@@ -75,44 +73,45 @@ _OP_TYPES = """
     PLACEHOLDER_FOR_GREATER_OP_CODES CUMSUM CALL_ONCE BROADCAST_TO RFFT2D CONV_3D IMAG REAL COMPLEX_ABS HASHTABLE
     HASHTABLE_FIND HASHTABLE_IMPORT HASHTABLE_SIZE REDUCE_ALL CONV_3D_TRANSPOSE VAR_HANDLE READ_VARIABLE ASSIGN_VARIABLE
     BROADCAST_ARGS RANDOM_STANDARD_NORMAL BUCKETIZE RANDOM_UNIFORM MULTINOMIAL GELU DYNAMIC_UPDATE_SLICE RELU_0_TO_1
-    UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_SUM ATAN2 UNSORTED_SEGMENT_MIN SIGN BITCAST BITWISE_XOR RIGHT_SHIFT
+    UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_SUM ATAN2 UNSORTED_SEGMENT_MIN SIGN BITCAST
+    BITWISE_XOR RIGHT_SHIFT
 """.split()
 _COMPOSITE = 206
 
-# An options table's fields, in slot order, as name:kind. Only a field that the file holds becomes an attribute, so an
-# extractor's defaults must be the schema's. A dash stands for a field that only tells a kernel how to round or where
-# to keep a sum, or that repeats what the tensors say.
+# An options table's fields in slot order, as name:kind; with no kind, an enum of that name or an int32. Only a field
+# that the file holds becomes an attribute, so an extractor's defaults must be the schema's. A dash is a field that
+# only tells a kernel how to round, or that repeats what the tensors say.
 _OPTIONS = {
-    "ADD SUB": "activation:activation -",
-    "MUL DIV L2_NORMALIZATION": "activation:activation",
+    "ADD SUB": "activation -",
+    "MUL DIV L2_NORMALIZATION": "activation",
     "ARG_MAX ARG_MIN SHAPE SPLIT SPLIT_V": "-",
     "CAST": "- -",
-    "AVERAGE_POOL_2D MAX_POOL_2D": "padding:padding stride_w:i stride_h:i width:i height:i activation:activation",
-    "CONV_2D": "padding:padding stride_w:i stride_h:i activation:activation dilation_w:i dilation_h:i -",
-    "DEPTHWISE_CONV_2D": "padding:padding stride_w:i stride_h:i - activation:activation dilation_w:i dilation_h:i",
-    "TRANSPOSE_CONV": "padding:padding stride_w:i stride_h:i activation:activation -",
-    "FULLY_CONNECTED": "activation:activation weights_format:b keep_num_dims:? - -",
-    "BATCH_MATMUL": "adj_x:? adj_y:? -",
-    "SOFTMAX": "beta:f",
-    "LEAKY_RELU": "alpha:f",
-    "GELU": "approximate:?",
-    "CUMSUM": "exclusive:? reverse:?",
-    "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_ANY REDUCE_ALL": "keep_dims:?",
-    "CONCATENATION": "axis:i activation:activation",
-    "PACK UNPACK": "- axis:i",
-    "GATHER": "axis:i batch_dims:i",
-    "ONE_HOT": "axis:i",
-    "MIRROR_PAD": "symmetric:?",
+    "AVERAGE_POOL_2D MAX_POOL_2D": "padding stride_w stride_h width height activation",
+    "CONV_2D": "padding stride_w stride_h activation dilation_w dilation_h -",
+    "DEPTHWISE_CONV_2D": "padding stride_w stride_h - activation dilation_w dilation_h",
+    "TRANSPOSE_CONV": "padding stride_w stride_h activation -",
+    "FULLY_CONNECTED": "activation weights_format:int8 keep_num_dims:bool - -",
+    "BATCH_MATMUL": "adj_x:bool adj_y:bool -",
+    "SOFTMAX": "beta:float32",
+    "LEAKY_RELU": "alpha:float32",
+    "GELU": "approximate:bool",
+    "CUMSUM": "exclusive:bool reverse:bool",
+    "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_ANY REDUCE_ALL": "keep_dims:bool",
+    "CONCATENATION": "axis activation",
+    "PACK UNPACK": "- axis",
+    "GATHER": "axis batch_dims",
+    "ONE_HOT": "axis",
+    "MIRROR_PAD": "symmetric:bool",
     "RESHAPE": "new_shape:ints",
     "SQUEEZE": "axes:ints",
-    "REVERSE_SEQUENCE": "seq_dim:i batch_dim:i",
-    "STRIDED_SLICE": "begin_mask:i end_mask:i ellipsis_mask:i new_axis_mask:i shrink_axis_mask:i offset:?",
-    "RNN": "activation:activation -",
-    "UNIDIRECTIONAL_SEQUENCE_RNN": "time_major:? activation:activation -",
-    "BIDIRECTIONAL_SEQUENCE_RNN": "time_major:? activation:activation merge_outputs:? -",
-    "LSTM": "activation:activation cell_clip:f proj_clip:f basic_kernel:? -",
-    "UNIDIRECTIONAL_SEQUENCE_LSTM": "activation:activation cell_clip:f proj_clip:f time_major:? - diagonal:?",
-    "BIDIRECTIONAL_SEQUENCE_LSTM": "activation:activation cell_clip:f proj_clip:f merge_outputs:? time_major:? -",
+    "REVERSE_SEQUENCE": "seq_dim batch_dim",
+    "STRIDED_SLICE": "begin_mask end_mask ellipsis_mask new_axis_mask shrink_axis_mask offset:bool",
+    "RNN": "activation -",
+    "UNIDIRECTIONAL_SEQUENCE_RNN": "time_major:bool activation -",
+    "BIDIRECTIONAL_SEQUENCE_RNN": "time_major:bool activation merge_outputs:bool -",
+    "LSTM": "activation cell_clip:float32 proj_clip:float32 basic_kernel:bool -",
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": "activation cell_clip:float32 proj_clip:float32 time_major:bool - diagonal:bool",
+    "BIDIRECTIONAL_SEQUENCE_LSTM": "activation cell_clip:float32 proj_clip:float32 merge_outputs:bool time_major:bool -",
     "WHILE": "condition:subgraph body:subgraph",
     "IF": "then:subgraph otherwise:subgraph",
     "CALL_ONCE": "body:subgraph",
@@ -133,7 +132,7 @@ class SubgraphIndex(int):
 
 def op_type(code: Table) -> str:
     # Codes outgrew their byte, and files fill in either field or both.
-    number = max(code.number(OperatorCode.SHORT_CODE, "b"), code.number(OperatorCode.CODE, "i"))
+    number = max(code.number(OperatorCode.SHORT_CODE, "int8"), code.number(OperatorCode.CODE, "int32"))
     name = "STABLEHLO_COMPOSITE" if number == _COMPOSITE else name_in(_OP_TYPES, number, "builtin op")
     return code.text(OperatorCode.CUSTOM_CODE) if name == "CUSTOM" else name
 
@@ -148,19 +147,21 @@ def options(op_type: str, operator: Table) -> dict[str, Any]:
     if table is None:
         return {}
     fields = _FIELDS.get(op_type, [])
-    newer = {f"option {slot}": None for slot in range(len(fields), len(table.offsets)) if table.has(slot)}
-    wanted = ((slot, name, kind) for slot, (name, kind) in enumerate(fields) if kind)
-    return newer | {
-        name: _field(table, slot, kind) for slot, name, kind in wanted if table.has(slot) or kind == "subgraph"
-    }
+    attributes = {f"option {slot}": None for slot in range(len(fields), table.slots) if table.has(slot)}
+    for slot, (name, kind) in enumerate(fields):
+        if name != "-" and (table.has(slot) or kind == "subgraph"):
+            attributes[name] = _field(table, slot, name, kind)
+    return attributes
 
 
-def _field(table: Table, slot: int, kind: str) -> Any:
+def _field(table: Table, slot: int, name: str, kind: str) -> Any:
     match kind:
         case "text":
             return table.text(slot)
         case "ints":
-            return table.numbers(slot, "i")
+            return table.numbers(slot, "int32")
         case "subgraph":
-            return SubgraphIndex(table.number(slot, "i"))
-    return item(_ENUMS[kind], table.number(slot, "b"), kind) if kind in _ENUMS else table.number(slot, kind)
+            return SubgraphIndex(table.number(slot, "int32"))
+        case "" if name in _ENUMS:
+            return name_in(_ENUMS[name], table.number(slot, "int8"), name)
+    return table.number(slot, kind or "int32")

@@ -36,9 +36,9 @@ class TensorInfo:
     def __init__(self, table: Table) -> None:
         self.table = table
         self.name = table.text(schema.Tensor.NAME)
-        self.type = schema.name_in(schema.TYPES, table.number(schema.Tensor.TYPE, "b"), "type")
+        self.type = schema.name_in(schema.TYPES, table.number(schema.Tensor.TYPE, "int8"), "type")
         self.dtype = schema.DTYPES.get(self.type)
-        self.is_variable = table.number(schema.Tensor.IS_VARIABLE, "?")
+        self.is_variable = table.number(schema.Tensor.IS_VARIABLE, "bool")
         self.obstacle = "" if self.dtype else f"{self.type} tensor"  # why its data cannot be read, if so
         if table.has(schema.Tensor.SPARSITY):
             self.obstacle = "sparse tensor"
@@ -47,21 +47,21 @@ class TensorInfo:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.table.numbers(schema.Tensor.SHAPE, "i")
+        return self.table.numbers(schema.Tensor.SHAPE, "int32")
 
     @property
     def free_shape(self) -> list[int | None]:
-        signature = self.table.numbers(schema.Tensor.SHAPE_SIGNATURE, "i") or self.shape
+        signature = self.table.numbers(schema.Tensor.SHAPE_SIGNATURE, "int32") or self.shape
         return [None if size < 0 else size for size in signature]
 
     def _grid(self, table: Table) -> Grid | None:
         if table.has(schema.Quantization.DETAILS):
             self.obstacle = "tensor with blockwise or custom quantisation"
-        scales = table.numbers(schema.Quantization.SCALE, "f")
+        scales = table.numbers(schema.Quantization.SCALE, "float32")
         if not any(scales) or self.dtype is None or self.dtype.kind not in "iu":
             return None
-        zero_points = table.numbers(schema.Quantization.ZERO_POINT, "q") or (0,)
-        axis = table.number(schema.Quantization.AXIS, "i") if len(scales) > 1 else 0
+        zero_points = table.numbers(schema.Quantization.ZERO_POINT, "int64") or (0,)
+        axis = table.number(schema.Quantization.AXIS, "int32") if len(scales) > 1 else 0
         channels = self.shape[axis : axis + 1] or self.shape[-1:]
         if len(zero_points) not in (1, len(scales)) or (len(scales) > 1 and (axis < 0 or channels != (len(scales),))):
             raise ModelError(f"the scales of the tensor {self.name!r} do not fit its shape, {list(self.shape)}")
@@ -76,7 +76,7 @@ class Storage:
         self.buffers = model.tables(schema.Model.BUFFERS)
         self.groups = model.tables(schema.Model.EXTERNAL_GROUPS)
         self.external = {
-            x.number(schema.ExternalBuffer.ID, "I"): x for x in model.tables(schema.Model.EXTERNAL_BUFFERS)
+            x.number(schema.ExternalBuffer.ID, "uint32"): x for x in model.tables(schema.Model.EXTERNAL_BUFFERS)
         }
         self.side_files: dict[Path, MappedFile] = {}
 
@@ -93,15 +93,15 @@ class Storage:
         return Derived(ops.Dequantize(), (stored, *info.grid.operands(len(stored.shape))), F32, stored.shape)
 
     def _locate(self, info: TensorInfo) -> tuple[MappedFile, int, int]:
-        if identifier := info.table.number(schema.Tensor.EXTERNAL_BUFFER, "I"):
+        if identifier := info.table.number(schema.Tensor.EXTERNAL_BUFFER, "uint32"):
             return self._locate_outside(identifier)
-        index = info.table.number(schema.Tensor.BUFFER, "I")
+        index = info.table.number(schema.Tensor.BUFFER, "uint32")
         if not index:
             return self.file, 0, 0
         buffer = item(self.buffers, index, "buffer")
-        offset = buffer.number(schema.Buffer.OFFSET, "Q")
+        offset = buffer.number(schema.Buffer.OFFSET, "uint64")
         if offset > 1:
-            return self.file, offset, buffer.number(schema.Buffer.SIZE, "Q")
+            return self.file, offset, buffer.number(schema.Buffer.SIZE, "uint64")
         return self.file, *buffer.span(schema.Buffer.DATA)
 
     def _locate_outside(self, identifier: int) -> tuple[MappedFile, int, int]:
@@ -109,8 +109,8 @@ class Storage:
         buffer = self.external.get(identifier)
         if buffer is None or buffer.text(slots.PACKING) not in ("", "unpacked"):
             raise ModelError(f"the external buffer {identifier} is missing, or is packed for one device")
-        group = item(self.groups, buffer.number(slots.GROUP, "I"), "external file")
+        group = item(self.groups, buffer.number(slots.GROUP, "uint32"), "external file")
         path = side_file(self.file.path, group.text(slots.GROUP_NAME))
         if path not in self.side_files:
             self.side_files[path] = MappedFile(path)
-        return self.side_files[path], buffer.number(slots.OFFSET, "Q"), buffer.number(slots.LENGTH, "Q")
+        return self.side_files[path], buffer.number(slots.OFFSET, "uint64"), buffer.number(slots.LENGTH, "uint64")

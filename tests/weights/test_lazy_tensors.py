@@ -48,7 +48,9 @@ def rearranged(draw, b, x, array):
             factors = floats(size, *[1] * (array.ndim - 1 - axis))
             return x * factors, array * factors
         case "pad":
-            return b.pad_axis(x, axis, 1, 2), np.pad(array, [(1, 2) if i == axis else (0, 0) for i in range(array.ndim)])
+            return b.pad_axis(x, axis, 1, 2), np.pad(
+                array, [(1, 2) if i == axis else (0, 0) for i in range(array.ndim)]
+            )
     return b.cast(b.cast(x, np.float16), np.float32), array.astype(np.float16).astype(np.float32)
 
 
