@@ -92,8 +92,8 @@ _OPTIONS = {
     "TRANSPOSE_CONV": "padding stride_w stride_h activation -",
     "FULLY_CONNECTED": "activation weights_format:int8 keep_num_dims:bool - -",
     "BATCH_MATMUL": "adj_x:bool adj_y:bool -",
-    "SOFTMAX": "beta:float32",
-    "LEAKY_RELU": "alpha:float32",
+    "SOFTMAX": "beta:float",
+    "LEAKY_RELU": "alpha:float",
     "GELU": "approximate:bool",
     "CUMSUM": "exclusive:bool reverse:bool",
     "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_ANY REDUCE_ALL": "keep_dims:bool",
@@ -109,9 +109,9 @@ _OPTIONS = {
     "RNN": "activation -",
     "UNIDIRECTIONAL_SEQUENCE_RNN": "time_major:bool activation -",
     "BIDIRECTIONAL_SEQUENCE_RNN": "time_major:bool activation merge_outputs:bool -",
-    "LSTM": "activation cell_clip:float32 proj_clip:float32 basic_kernel:bool -",
-    "UNIDIRECTIONAL_SEQUENCE_LSTM": "activation cell_clip:float32 proj_clip:float32 time_major:bool - diagonal:bool",
-    "BIDIRECTIONAL_SEQUENCE_LSTM": "activation cell_clip:float32 proj_clip:float32 merge_outputs:bool time_major:bool -",
+    "LSTM": "activation cell_clip:float proj_clip:float basic_kernel:bool -",
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": "activation cell_clip:float proj_clip:float time_major:bool - diagonal:bool",
+    "BIDIRECTIONAL_SEQUENCE_LSTM": "activation cell_clip:float proj_clip:float merge_outputs:bool time_major:bool -",
     "WHILE": "condition:subgraph body:subgraph",
     "IF": "then:subgraph otherwise:subgraph",
     "CALL_ONCE": "body:subgraph",
@@ -156,6 +156,8 @@ def options(op_type: str, operator: Table) -> dict[str, Any]:
 
 def _field(table: Table, slot: int, name: str, kind: str) -> Any:
     match kind:
+        case "float":
+            return table.number(slot, "float32")
         case "text":
             return table.text(slot)
         case "ints":

@@ -69,7 +69,9 @@ class HandCell:
 
     def dense(self, name, x, features, gates):
         if name not in self.weights:
-            self.weights[name] = [self.draft.weight(shape) for shape in ([features, gates * self.units], [gates * self.units])]
+            self.weights[name] = [
+                self.draft.weight(shape) for shape in ([features, gates * self.units], [gates * self.units])
+            ]
         return self.math.affine(x, *self.weights[name])
 
 

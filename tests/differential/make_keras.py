@@ -65,7 +65,9 @@ class Network:
         x = self.input(draft.floats("x", *shape, size, padded=kind == "masking"))
         if kind == "conv":
             options = draft.pick({}, {"strides": 2}, {"dilation_rate": 2})
-            x = layer("Conv1D", size, 3, padding=draft.pick("same", "causal"), activation=self.activation(), **options)(x)
+            x = layer("Conv1D", size, 3, padding=draft.pick("same", "causal"), activation=self.activation(), **options)(
+                x
+            )
             return layer("MaxPooling1D", 2, padding="same")(x) if draft.chance(0.3) else self.between(x)
         return layer("Masking")(x) if kind == "masking" else self.between(x) if kind == "dense" else x
 
@@ -108,7 +110,9 @@ class Network:
             layer = self.layer(kind, units, **options, **self.cell_options(kind))
             state_sizes = [units] * (1 + (kind == "LSTM"))
             if draft.chance(0.3):
-                layer = self.layer("Bidirectional", layer, merge_mode=draft.pick("concat", "concat", "sum", "mul", "ave"))
+                layer = self.layer(
+                    "Bidirectional", layer, merge_mode=draft.pick("concat", "concat", "sum", "mul", "ave")
+                )
                 draft.count(draft.layers - layers_before)
                 state_sizes *= 2
         if state_sizes and not draft.stateful and draft.chance(0.2):

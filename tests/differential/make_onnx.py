@@ -99,7 +99,9 @@ class Network(Writer):
         peepholes = draft.weight([sides, 3 * units]) if kind == "LSTM" and draft.chance(0.1) else None
         lengths = self.input(draft.lengths()) if draft.chance(0.4) else None
         draft.count(sides, plain=not unusual and peepholes is None)
-        draft.note(kind, direction=direction, lengths=bool(lengths), peepholes=peepholes is not None, **unusual, **options)
+        draft.note(
+            kind, direction=direction, lengths=bool(lengths), peepholes=peepholes is not None, **unusual, **options
+        )
 
         weights = [draft.weight([sides, rows, width]) for width in (self.features, units)]
         bias = draft.weight([sides, 2 * rows]) if draft.chance(0.8) else None
@@ -133,7 +135,9 @@ class Network(Writer):
             return [*states, states[0]]
 
         body = self.body([(TensorProto.FLOAT, None)] * (len(initial) + 1), step)
-        return self.finals(self.op("Scan", *initial, x, outputs=len(initial) + 1, body=body, num_scan_inputs=1, **directions))
+        return self.finals(
+            self.op("Scan", *initial, x, outputs=len(initial) + 1, body=body, num_scan_inputs=1, **directions)
+        )
 
     def loop(self, x):
         cell, initial = self.hand_cell()
@@ -145,7 +149,9 @@ class Network(Writer):
 
         types = [(TensorProto.INT64, []), (TensorProto.BOOL, []), *[(TensorProto.FLOAT, None)] * len(initial)]
         steps = self.op("Gather", self.op("Shape", x), 0)
-        return self.finals(self.op("Loop", steps, True, *initial, outputs=len(initial) + 1, body=self.body(types, step)))
+        return self.finals(
+            self.op("Loop", steps, True, *initial, outputs=len(initial) + 1, body=self.body(types, step))
+        )
 
 
 def plain_onnx(draft):

@@ -28,7 +28,8 @@ class Network:
         self.outputs = [tf.identity(value, f"output{index}") for index, value in enumerate(outputs)]
 
     def input(self, feed):
-        return tf.placeholder(feed.dtype, feed.free_shape, feed.name)
+        with tf.name_scope(None):
+            return tf.placeholder(feed.dtype, feed.free_shape, feed.name)
 
     def front(self):
         draft, size = self.draft, self.draft.size()

@@ -195,6 +195,8 @@ def export(draft, dynamo):
         options = {"dynamic_axes": free, "opset_version": draft.pick(11, 13, 14, 17, 20)}
         options |= draft.some(0.2, do_constant_folding=False)
     inputs = tuple(map(torch.from_numpy, draft.sample()))
+    if "scripted" in draft.notes:  # the exporter's own tracer cannot call a scripted module
+        network = torch.jit.trace(network, inputs, check_trace=False)
     torch.onnx.export(network, inputs, draft.folder / "model.onnx", input_names=list(free), dynamo=dynamo, **options)
     draft.finish_onnx(format="onnx")
 
