@@ -39,8 +39,6 @@ class _Layout(NamedTuple):
 def lstm(b: Builder, x: Value, *operands: Any, basic_kernel: bool = False, **options: Any) -> Any:
     if basic_kernel:
         return _basic_lstm(b, x, *operands, **options)
-    if x.rank == 3:  # the kernel takes it for a time-major sequence
-        return sequence_lstm(b, x, *operands, time_major=True, **options)
     return b.squeeze(sequence_lstm(b, b.unsqueeze(x, 1), *operands, **options), 1)
 
 

@@ -184,7 +184,8 @@ def tflite(draft):
     # A free batch needs TensorFlow's own ops, which only the interpreter of older releases can run.
     uses_flex = KERAS_2 and draft.batch == "N" and draft.chance(0.4)
     draft.fix(batch=not uses_flex, time=not uses_flex and draft.chance(0.7))
-    weights = draft.pick("float32", "float32", "float32", "float16", "int8")
+    # Given an LSTM and float16, TensorFlow 2.15's converter runs until memory ends.
+    weights = draft.pick("float32", "float32", "float32", "float32" if KERAS_2 else "float16", "int8")
     draft.note("TFLite", weights=weights, flex=uses_flex)
     network = Network(draft, width=40 if weights == "int8" else 12)  # small matrices are not quantised
     converter = tf.lite.TFLiteConverter.from_keras_model(network.model)

@@ -69,20 +69,28 @@ class Graph:
         self.model.buffers.append(made(schema.BufferT, data=noise(*shape, bound=0.7).ravel().view(np.uint8)))
         return self.tensor(*shape, buffer=len(self.model.buffers) - 1)
 
-    def op(self, op_type, options_type, inputs, outputs, scratch=0, **options):
+    def widened(self, *shape, **fields):
+        data = noise(*shape, bound=0.3).astype(np.float16).ravel().view(np.uint8)
+        self.model.buffers.append(made(schema.BufferT, data=data))
+        half = self.tensor(*shape, buffer=len(self.model.buffers) - 1, type=schema.TensorType.FLOAT16)
+        self.operator("DEQUANTIZE", inputs=[half], outputs=[self.tensor(*shape, **fields)])
+        return half + 1
+
+    def operator(self, op_type, **fields):
         code = getattr(schema.BuiltinOperator, op_type)
         self.model.operatorCodes.append(made(schema.OperatorCodeT, deprecatedBuiltinCode=code, builtinCode=code))
+        self.main.operators.append(made(schema.OperatorT, opcodeIndex=len(self.main.operators), **fields))
+
+    def op(self, op_type, options_type, inputs, outputs, scratch=0, **options):
         results = [self.tensor(1, name=name) for name in outputs.split()]
         self.main.outputs += results
-        operator = made(
-            schema.OperatorT,
-            opcodeIndex=len(self.main.operators),
+        self.operator(
+            op_type,
             inputs=inputs,
             outputs=results + [self.tensor(1) for _ in range(scratch)],
             builtinOptionsType=getattr(schema.BuiltinOptions, options_type),
             builtinOptions=made(getattr(schema, f"{options_type}T"), **{"fusedActivationFunction": ACTIVATIONS.TANH, **options}),
         )
-        self.main.operators.append(operator)
 
     def gates(self, *shape, count=4, cifg=False):
         return [ABSENT if cifg and not gate else self.weight(*shape) for gate in range(count)]
@@ -144,11 +152,11 @@ def plain_fused_ops():
 
 def unusual_fused_ops():
     g = Graph()
-    step, rows, steps = g.input("step", N, D), g.input("rows", N, T, D), g.input("steps", T, N, D)
+    step, rows = g.input("step", N, D), g.input("rows", N, T, D)
     for name, cifg in [("layer_norm", False), ("layer_norm_cifg", True)]:
         inputs = [step, *g.lstm(cifg, True, 2), g.state(2), g.state(H), *g.gates(H, cifg=cifg)]
         g.op("LSTM", "LSTMOptions", inputs, name, cellClip=0.3)
-    g.op("LSTM", "LSTMOptions", [steps, *g.lstm(), g.state(H), g.state(H)], "rank_3", projClip=0.05)
+    g.op("LSTM", "LSTMOptions", [step, *g.lstm(), g.state(H), g.state(H)], "idle_projection_clip", projClip=0.05)
     for name, options in {
         "clips": {"cellClip": 0.4, "projClip": 0.3},
         "relu": {"fusedActivationFunction": ACTIVATIONS.RELU},
@@ -214,8 +222,13 @@ def update_slice_lists():
 
 
 def float16_lstm():
-    settings = {"optimizations": [tf.lite.Optimize.DEFAULT], "supported_types": [tf.float16]}
-    return from_keras((N, T, 32), layers.LSTM(32, return_sequences=True), **settings)
+    """As newer converters write it, with even the initial states widened. TensorFlow 2.15's never finishes."""
+    g, size = Graph(), 32
+    weights = [*(g.widened(size, size) for _ in range(8)), *[ABSENT] * 3, *(g.widened(size) for _ in range(4))]
+    states = [g.widened(N, size, isVariable=True) for _ in range(2)]
+    inputs = [g.input("x", N, T, size), *weights, ABSENT, ABSENT, *states]
+    g.op("UNIDIRECTIONAL_SEQUENCE_LSTM", "UnidirectionalSequenceLSTMOptions", inputs, "y", cellClip=10)
+    return g.packed()
 
 
 def int8_weights():
