@@ -32,7 +32,10 @@ class MappedFile:
             raise ModelError(
                 f"a tensor of shape {list(shape)} lies past the end of {self.path.name}, which may be truncated"
             )
-        return Stored(np.frombuffer(self.data, dtype, count, offset).reshape(shape), self)
+        try:
+            return Stored(np.frombuffer(self.data, dtype, count, offset).reshape(shape), self)
+        except ValueError as error:  # too many axes, or huge ones beside a 0
+            raise ModelError(f"a tensor in {self.path.name} has an impossible shape: {error}") from None
 
     def release(self) -> None:
         """Drops the pages read so far from this process's memory; they come back when read again."""

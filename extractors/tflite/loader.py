@@ -99,6 +99,7 @@ class _Reader:
         self.nodes: dict[str, SourceNode] = {}  # by first output
         self.constants: dict[str, Tensor] = {}
         self.states: dict[str, str] = {}  # for each variable, the tensor that reads it from the runtime's state
+        self.last_use: dict[TensorInfo, list[str]] = {}  # for a variable tensor, the results of the op that last had it
         self.may_assign = depth == 0
 
     def model_graph(self) -> SourceGraph:
@@ -227,16 +228,17 @@ class _Reader:
         self._add_operator(op_type, operands, inputs, [x for x in outputs if x not in self.handles], attributes)
 
     def _operand(self, op_type: str, info: TensorInfo) -> str:
-        """A recurrent op writes its last state back into a variable tensor, unless each call fills that anew."""
+        """A variable tensor is state that lasts between calls, unless each call fills it anew."""
         if not info.is_variable or info in self.inputs:
             return self._value(info)
         producer = self.nodes.get(self.current.get(info, ""))
         if producer and not (producer.op_type == "DEQUANTIZE" and producer.inputs[0] in self.constants):
             return self._value(info)
-        if not _RECURRENT.fullmatch(op_type):
-            return self._add(f"{op_type} on a variable tensor", [], info.name)
-        name = self.names[info]
-        return self._add("state_tensor", [producer and name], f"{name}/state", name=name, grid=info.grid)
+        name, state = self.names[info], self.file.unique(f"{self.names[info]}/state")
+        attributes, after = {"name": name, "grid": info.grid}, self.last_use.get(info, ())
+        self.nodes[state] = SourceNode(name, "state_tensor", [producer and name], [state], attributes, after=after)
+        # The converter lets other ops share a fused layer's zero state, and they see what the layer left there.
+        return state if _RECURRENT.fullmatch(op_type) else self._add("state_value", [state], state, shape=info.shape)
 
     def _slices_around(self, parts: list[Any]) -> list[Any] | None:
         """For a CONCATENATION of two SLICEs of one tensor with something between them, the operands of all three."""
@@ -264,3 +266,4 @@ class _Reader:
             )
         for info, result in zip(outputs[:1], results):
             self.nodes[result] = SourceNode(self.names[info], op_type, operands, results, attributes)
+        self.last_use.update((info, results) for info in inputs if info and info.is_variable)

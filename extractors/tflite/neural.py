@@ -139,9 +139,11 @@ def transposed_convolution(
         b, x, b.transpose(weights, (3, 0, 1, 2)), None, _window("valid", stride_h, stride_w)
     )
     for axis in (1, 2):
-        surplus = b.dim(y, axis) - b.scalar(b.gather(output_shape, axis))
+        size = b.scalar(b.gather(output_shape, axis))
+        surplus = b.dim(y, axis) - size
         front = b.add(ops.Divide(), b.add(ops.Maximum(), surplus, 0), 2) if padding == "same" else b.const(0)
-        y = b.pad_axis(y, axis, -front, front - surplus)
+        y = b.pad_axis(y, axis, 0, b.add(ops.Maximum(), -surplus, 0))
+        y = b.slice(y, axis, front, front + size)
     return bounded(b, y + bias if bias else y, activation)
 
 

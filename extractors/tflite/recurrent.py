@@ -30,6 +30,11 @@ def state_tensor(b: Builder, initial: Value | None = None, *, name: str, grid: G
     return StateTensor(name, initial, grid)
 
 
+@extractor("tflite", "state_value")
+def state_value(b: Builder, state: StateTensor, *, shape: Sequence[int]) -> Value:
+    return _read(b, state, list(shape))
+
+
 class _Layout(NamedTuple):
     time_major: bool
     direction: str = "forward"
@@ -92,6 +97,8 @@ def _full_lstm(
     w, r, peepholes, biases, (projection, projection_bias) = (
         weights[:4], weights[4:8], weights[8:11], weights[11:15], weights[15:]
     )  # fmt: skip
+    if activation == "none":
+        raise UnsupportedError("an LSTM with no activation is not supported, because LiteRT's result for it is arbitrary")
     coupled = w[0] is None  # CIFG: the input gate is 1 - f
 
     def merged(gates: Sequence[Any], what: str) -> Value:

@@ -161,7 +161,6 @@ def unusual_fused_ops():
         "clips": {"cellClip": 0.4, "projClip": 0.3},
         "relu": {"fusedActivationFunction": ACTIVATIONS.RELU},
         "bounded": {"fusedActivationFunction": ACTIVATIONS.RELU_N1_TO_1},
-        "linear": {"fusedActivationFunction": ACTIVATIONS.NONE},
     }.items():
         inputs = [rows, *g.lstm(name == "relu", True, 2, True), g.state(2), g.state(H)]
         g.op("UNIDIRECTIONAL_SEQUENCE_LSTM", "UnidirectionalSequenceLSTMOptions", inputs, name, **options)
@@ -232,6 +231,7 @@ def float16_lstm():
 
 
 def int8_weights():
+    """The converter has the GRU start from the variable tensor in which the LSTM leaves its last state."""
     stack = layers.Embedding(40, 32), layers.LSTM(32, return_sequences=True), layers.GRU(32)
     return from_keras((N, T), *stack, dtype="int32", optimizations=[tf.lite.Optimize.DEFAULT])
 
