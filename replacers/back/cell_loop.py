@@ -10,6 +10,8 @@ from mo_rnn.plugin import Builder, Value, cells, control, dims, ops
 from .loop_tuning import MOST_TUNED_WORK, in_groups, steps_per_iteration, ungrouped, with_body_for_one_row
 from .masks import state_after
 
+_SEVERAL_ROWS = 8  # what a free batch is taken for where it is not one
+
 
 def run(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value], needs_cell_state: bool) -> list[Value]:
     """A `masks.Run`. An LSTM's last c is right only if it `needs_cell_state`."""
@@ -19,7 +21,7 @@ def run(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value], needs_cell_
         return [b.reverse(y, 1), *finals]
 
     batch, time, _ = ports.x.shape
-    is_tuned = _least_work(ports) < MOST_TUNED_WORK
+    is_tuned = _is_worth_tuning(ports, batch if isinstance(batch, int) else 1)
     unroll = steps_per_iteration(time) if is_tuned else 1
     steps = b.dim(ports.x, 1)
     iterations = b.add(ops.Maximum(), (steps + (unroll - 1)) / unroll, 1)  # the runtime needs at least one
@@ -40,13 +42,13 @@ def run(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value], needs_cell_
     return [b.move_axis(b.slice(histories[0], 0, 0, steps), 0, 1), *finals]
 
 
-def _least_work(ports: ops.Ports[Value]) -> float:
+def _is_worth_tuning(ports: ops.Ports[Value], rows: int) -> bool:
     weights = ports.r.type.size + (ports.projection.type.size if ports.projection else 0)
-    return dims.bounds(weights * dims.maximum(ports.x.shape[0], 1))[0]
+    return not dims.at_most(MOST_TUNED_WORK, weights * rows)
 
 
 class _CellLoop(NamedTuple):
-    """Takes `unroll` steps an iteration, and keeps the history of the first `stacked` states."""
+    """Takes up to `unroll` steps an iteration, and keeps the history of the first `stacked` states."""
 
     layer: ops.RNNSequence
     ports: ops.Ports[Value]
@@ -60,18 +62,22 @@ class _CellLoop(NamedTuple):
         if products.shape[0] == self.unroll:
             states, histories, _ = self._steps(b, products, [b.unsqueeze(state, 0) for state in initial])
             return [*(b.squeeze(state, 0) for state in states), *histories]
+        batch = products.shape[1]
+        unroll = self.unroll if _is_worth_tuning(self.ports, batch if isinstance(batch, int) else _SEVERAL_ROWS) else 1
         finals, stacks = control.loop(
             b,
             lambda b, iteration, states, slices: self._steps(b, slices[0], states),
             [b.unsqueeze(state, (0, 1)) for state in initial],
-            [in_groups(b, products, self.unroll)],
+            [in_groups(b, products, unroll)],
             block=1,
         )
         return [*(b.squeeze(state, (0, 1)) for state in finals), *(ungrouped(b, stack) for stack in stacks)]
 
     def _steps(self, b: Builder, products: Value, states: Sequence[Value]) -> control.Step:
+        steps = products.shape[-3]
+        assert isinstance(steps, int)
         histories: list[list[Value]] = [[] for _ in range(self.stacked)]
-        for product in b.split(products, self.unroll, -3):
+        for product in b.split(products, steps, -3):
             states = cells.step(b, self.layer, self.ports, product, states)
             for history, state in zip(histories, states):
                 history.append(state)

@@ -10,8 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from mo_rnn.dims import Dim
-from mo_rnn.graph import ancestors
-from mo_rnn.plugin import Builder, Graph, Node, Value, control, ops, replacer
+from mo_rnn.plugin import Builder, Value, control, ops
 
 MOST_TUNED_WORK = 1 << 21
 _STEP_COUNTS = range(10, 3, -1)  # more than ten are slower again
@@ -55,40 +54,3 @@ def with_body_for_one_row(
 
 def _sizes(b: Builder, x: Value) -> list[Value]:
     return [b.dim(x, axis) for axis in range(x.rank)]
-
-
-@replacer(ops.Loop, phase="back")
-def merge_products(b: Builder, node: Node) -> Sequence[Value] | None:
-    """In a loop's body, the products of one tensor with several matrices become one product."""
-    loop: ops.Loop = node.op
-    groups = [] if loop.block else _products_by_operand(loop.body)
-    if not groups:
-        return None
-    body = Graph()
-    with Builder(body, node.origin) as inner:
-        copies = {old: body.add_input(old.type) for old in loop.body.inputs}
-        for products in groups:
-            operand = products[0].inputs[0]
-            copies = control.copy_nodes(inner, ancestors([operand.node], copies), copies)
-            matrices = [inner.local(product.inputs[1]) for product in products]
-            parts = inner.split(copies[operand] @ inner.concat(matrices, 1), [x.shape[1] for x in matrices], -1)
-            copies.update(zip((product.output for product in products), parts))
-        copies = control.copy_nodes(inner, loop.body.ordered(), copies)
-        for output in loop.body.outputs:
-            body.add_output(copies[output])
-    body.prune()
-    return b.add_all(loop.replace(body=body), *node.inputs)
-
-
-def _products_by_operand(body: Graph) -> list[list[Node]]:
-    groups = (
-        [user for user in value.users if _is_product_with_matrix(user)]
-        for node in body.ordered()
-        for value in node.outputs
-        if not value.constant
-    )
-    return [products for products in groups if len(products) > 1]
-
-
-def _is_product_with_matrix(node: Node) -> bool:
-    return isinstance(node.op, ops.MatMul) and node.inputs[1].rank == 2 and node.inputs[1].constant is not None

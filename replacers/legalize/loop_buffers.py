@@ -18,6 +18,7 @@ def shield_body_inputs(b: Builder, node: Node) -> Sequence[Value] | None:
     if not exposed:
         return None
     body = Graph()
+    body.carried = loop.states
     with Builder(body, node.origin) as inner:
         inputs = {old: body.add_input(old.type) for old in loop.body.inputs}
         inputs |= {old: _copy(inner, inputs[old]) for old in exposed}

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from mo_rnn import control, ops, pipeline
+from mo_rnn import control, layers, ops, pipeline
 from mo_rnn.options import Options
 from mo_rnn.registry import Registry
 from tests.helpers import assert_close, build, compile_ir, floats, op_counts, rewrite, run
@@ -205,3 +205,26 @@ def test_products_of_one_operand_merge():
         return control.loop(b, iterate, [h], [xs]).states
 
     assert op_counts(rewrite(build(model, xs=("T", 2, WIDTH), h=(2, WIDTH))))["MatMul"] == 1
+
+
+def test_convolutions_of_one_operand_merge(tmp_path):
+    kernels = [floats(2, 2, 3, seed=seed, scale=0.3) for seed in (1, 2)]
+
+    def model(b, xs, h):
+        def iterate(b, iteration, states, slices):
+            window = layers.Window(auto_pad="same_upper")
+            u, v = (layers.convolution(b, states[0], b.const(kernel), None, window) for kernel in kernels)
+            return control.Step([u * (v + slices[0])])
+
+        return control.loop(b, iterate, [h], [xs]).states
+
+    def oracle(xs, h):
+        for x in xs:
+            windows = np.lib.stride_tricks.sliding_window_view(np.pad(h, [(0, 0), (0, 0), (1, 1)]), 3, 2)
+            u, v = (np.einsum("ncwk,ock->now", windows, kernel) for kernel in kernels)
+            h = u * (v + x)
+        return [h]
+
+    graph = build(model, xs=(3, 1, 2, 5), h=(1, 2, 5))
+    check(lower(graph, tmp_path), oracle, [floats(3, 1, 2, 5), floats(1, 2, 5)])
+    assert op_counts(graph)["Convolution"] == 1

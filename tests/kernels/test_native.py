@@ -51,10 +51,11 @@ def test_fixed_shapes(tmp_path, direction, masking, masked_output, states):
 
 
 @pytest.mark.parametrize("masking", [[], ["lengths"], ["mask"]], ids=["whole", "lengths", "mask"])
-def test_shapes_fixed_after_conversion(tmp_path, masking):
+@pytest.mark.parametrize("batch", [1, 5])
+def test_shapes_fixed_after_conversion(tmp_path, masking, batch):
     layer = Layer(fed=masking)
     compile_graph(layer.graph(), tmp_path)
-    feeds, model = layer.sample(5, 6), ov.Core().read_model(tmp_path / "model.xml")
+    feeds, model = layer.sample(batch, 6), ov.Core().read_model(tmp_path / "model.xml")
     model.reshape({name: list(array.shape) for name, array in feeds.items()})
     compiled = compile_ir(model)
     assert_close(run(compiled, *feeds.values()), layer.expected(feeds))
@@ -76,6 +77,16 @@ def test_shapes_fixed_after_conversion(tmp_path, masking):
 )
 def test_features_that_weights_can_stand_for(tmp_path, options):
     assert native_kernels(Layer(**options).check(tmp_path)) == 1
+
+
+@pytest.mark.parametrize("batch", [1, "N"])
+@pytest.mark.parametrize("axis", [1, 2])
+def test_a_batched_gather_of_narrow_rows(tmp_path, batch, axis):
+    graph = build(lambda b, x, i: b.gather(x, i, axis, batch_dims=1), x=(batch, 6, 3, 2), i=(np.int32, (batch, 4)))
+    x = floats(1 if batch == 1 else 2, 6, 3, 2)
+    indices = np.array([[2, -1, 0, 1], [-3, 1, 1, 0]], np.int32)[: len(x)]
+    expected = np.stack([row.take(picks, axis - 1) for row, picks in zip(x, indices)])
+    assert_close(run(compile_graph(graph, tmp_path), x, indices), [expected])
 
 
 def test_half_precision(tmp_path):
