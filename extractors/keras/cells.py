@@ -9,6 +9,7 @@ from mo_rnn.plugin import (
     F32,
     Body,
     Builder,
+    Scope,
     SourceNode,
     UnsupportedError,
     Value,
@@ -27,7 +28,7 @@ from .config import flattened
 from .core import unpack
 from .spatial import filters_first, window_of
 
-_KINDS = {"LSTM": ("lstm", "ifco"), "GRU": ("gru", "zrh"), "SimpleRNN": ("rnn", "h")}
+_KINDS = {"LSTM": ("lstm", "ifco"), "PeepholeLSTM": ("lstm", "ifco"), "GRU": ("gru", "zrh"), "SimpleRNN": ("rnn", "h")}
 
 
 class Sweep(NamedTuple):
@@ -62,7 +63,8 @@ def _built_in(
     kind, gate_order = _KINDS[node.op_type.removeprefix("CuDNN").removesuffix("Cell")]
     gate, candidate = (elementwise(function, node.version) for function in (recurrent_activation, activation))
     functions = {"lstm": (gate, candidate, candidate), "gru": (gate, candidate), "rnn": (candidate,)}[kind]
-    kernel, recurrent_kernel, bias = unpack([b.const(weight) for weight in weights], True, True, use_bias)
+    present = [True, True, use_bias, *[node.op_type.startswith("Peephole")] * 3]
+    kernel, recurrent_kernel, bias, *peepholes = unpack([b.const(weight) for weight in weights], *present)
     w, r = b.transpose(kernel), b.transpose(recurrent_kernel)
     if node.op_type.startswith("CuDNN"):  # each gate's block holds its transpose's elements
         w, r = (
@@ -72,22 +74,23 @@ def _built_in(
         bias, reset_after = b.reshape(bias, [2, -1]), kind == "gru"
     biases = b.unstack(bias, 0) if bias and bias.rank == 2 else [bias]
     cell = ops.Cell(kind, units, functions, linear_before_reset=reset_after)
-    return cell, gate_order, ops.Ports(b.cast(x, F32), w, r, *biases)
+    ports = ops.Ports(b.cast(x, F32), w, r, *biases)
+    return cell, gate_order, ports._replace(peepholes=peepholes[0] and b.stack(peepholes, 0))
 
 
-@extractor("keras", "LSTMCell", "GRUCell", "SimpleRNNCell")
+@extractor("keras", "LSTMCell", "PeepholeLSTMCell", "GRUCell", "SimpleRNNCell")
 def single_step(
-    b: Builder, x: Value, *given: Any, node: SourceNode, states: Any = None, **config: Any
+    b: Builder, x: Value, *given: Any, node: SourceNode, scope: Scope, states: Any = None, **config: Any
 ) -> list[Value]:
     """A cell called as a layer."""
-    cell, gate_order, ports = _built_in(b, x, node=node, **config)
+    cell, gate_order, ports = scope.call(b, _built_in, [x], node._replace(attributes=config))
     first = dict(zip(("h0", "c0"), flattened(states or list(given))))
     following = b.add_all(ops.CellStep(cell, gate_order), *ports._replace(**first))
     return [following[0], *following]
 
 
-def built_in_stage(b: Builder, x: Value, *, node: SourceNode, **config: Any) -> Stage:
-    cell, gate_order, ports = _built_in(b, x, node=node, **config)
+def built_in_stage(b: Builder, x: Value, *, node: SourceNode, scope: Scope, **config: Any) -> Stage:
+    cell, gate_order, ports = scope.call(b, _built_in, [x], node)
 
     def run(states: Sequence[Value | None], sweep: Sweep) -> Sequence[Value]:
         direction = "reverse" if sweep.backwards else "forward"

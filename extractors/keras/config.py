@@ -12,7 +12,7 @@ from mo_rnn.plugin import ModelError, Stored, Tensor, UnsupportedError
 from mo_rnn.precision import working_dtype
 
 MOST_NESTING = 32
-MODELS = ("Sequential", "Functional", "Model")
+_MODELS = ("Sequential", "Functional", "Model")
 EARLY_TF_KERAS, KERAS_2_4, KERAS_3 = 20390, 20400, 30000
 
 # Keys that cannot change a result at inference. Any other key must be known to the layer's extractor.
@@ -25,7 +25,10 @@ _STILL_NEEDED = {
     "ops.Cast": ["dtype"], "ops.ZerosLike": ["dtype"], "ops.OnesLike": ["dtype"],
     "ops.ConvertToTensor": ["dtype"], "MultiHeadAttention": ["dropout"],
 }  # fmt: skip
-_WRAPPED = ("layer", "backward_layer", "cell", "cells")
+_WRAPPED = {
+    "Bidirectional": ["layer", "backward_layer"], "TimeDistributed": ["layer"], "RNN": ["cell"],
+    "StackedRNNCells": ["cells"],
+}  # fmt: skip
 
 
 class Reference(NamedTuple):
@@ -52,13 +55,13 @@ class Layer:
         self.class_name: str = entry["class_name"].rpartition(">")[2]
         self.name: str = entry.get("name") or self.config.get("name") or self.class_name.lower()
         self.entry, self.version = entry, version
-        self.is_model = self.class_name in MODELS or "input_layers" in self.config
+        self.is_model = self.class_name in _MODELS or "input_layers" in self.config
         self.weights: list[Tensor] = []
-        wrapped = {key: self.config[key] for key in (("layers",) if self.is_model else _WRAPPED) if key in self.config}
+        keys = ["layers"] if self.is_model else [] if self.is_custom else _WRAPPED.get(self.class_name, [])
         self.parts = {
             key: [Layer(part, version, depth + 1) for part in (value if isinstance(value, list) else [value])]
-            for key, value in wrapped.items()
-            if self.is_model or (value and not self.is_custom and isinstance(value, dict | list))
+            for key in keys
+            if (value := self.config.get(key))
         }
         if self.class_name == "Bidirectional" and "backward_layer" not in self.parts:
             self.parts["backward_layer"] = [Layer(_turned_round(self.config["layer"]), version, depth + 1)]
@@ -163,7 +166,10 @@ def decoded(value: Any) -> Any:
     if kind == "__tuple__":
         return decoded(value["items"] if "items" in value else config["value"])
     if kind in ("__tensor__", "__numpy__"):
-        return Stored(np.array(config["value"], working_dtype(config["dtype"])))
+        array = np.array(config["value"], working_dtype(config["dtype"]))
+        return Stored(array) if array.ndim else array.item()
+    if value.get("type") == "ndarray":
+        return value["value"]
     if kind == "__ellipsis__":
         return ...
     if kind == "__slice__":

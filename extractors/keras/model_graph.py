@@ -60,9 +60,9 @@ def _input(name: str, layer: Layer) -> SourceInput:
         inner = _input(name, next(layer.children()))
         return inner._replace(shape=inner.shape or decoded(config.get("build_input_shape")))
     dtype = config.get("dtype") if isinstance(config.get("dtype"), str) else "float32"
-    if dtype == "string" or config.get("ragged") or (config.get("sparse") and layer.class_name == "InputLayer"):
-        return SourceInput(name, working_dtype(object), shape)  # refused, unless the user cuts it away
-    return SourceInput(name, working_dtype(dtype), shape)
+    if config.get("ragged"):
+        raise UnsupportedError(f"the input {name!r} is ragged", hint="Pad the sequences, and mask the padding.")
+    return SourceInput(name, working_dtype(object if dtype == "string" else dtype), shape)
 
 
 def _functional(model: Layer, prefix: str) -> SourceGraph:
@@ -109,14 +109,16 @@ def _tensor_name(layer: str, call: int, output: int) -> str:
 
 
 def _node(layer: Layer, prefix: str, name: str, call: Call, outputs: Sequence[str]) -> SourceNode:
-    args, keywords = list(call.args), {key: value for key, value in call.keywords.items() if key != "name"}
-    if not layer.op_type.startswith(("tf.", "ops.")):
+    args, settings, keywords = list(call.args), layer.settings(), _stated(call.keywords)
+    keywords.pop("name", None)
+    if layer.op_type.startswith(("tf.", "ops.")):
+        settings = _stated(settings)
+    else:
         if keywords.pop("training", None):
             keywords |= _forced_training(layer)
         args = flattened(args[:1]) + args[1:] + [keywords.pop(key) for key in _DATA_KEYWORDS if keywords.get(key)]
-        keywords = {key: value for key, value in keywords.items() if value is not None}
 
-    attributes = layer.settings() | keywords
+    attributes = settings | keywords
     path = f"{prefix}{layer.name}/"
     if layer.is_model:
         attributes["graph"] = _model_graph(layer, path)
@@ -132,6 +134,10 @@ def _node(layer: Layer, prefix: str, name: str, call: Call, outputs: Sequence[st
         attributes[ARGUMENTS], args = args, []
     others = [x for x in flattened([keywords, attributes.get(ARGUMENTS)]) if isinstance(x, TensorName)]
     return SourceNode(prefix + name, layer.op_type, args, outputs, attributes, layer.version, after=others)
+
+
+def _stated(keywords: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in keywords.items() if value is not None}
 
 
 def _forced_training(layer: Layer) -> dict[str, bool]:

@@ -119,7 +119,7 @@ def cast(b: Builder, x: Value, *, dtype: str) -> Value:
 
 
 @extractor("keras", "ops.ConvertToTensor", "tf.convert_to_tensor")
-def convert_to_tensor(b: Builder, x: Value, *, dtype: Any = None, sparse: None = None, ragged: None = None) -> Value:
+def convert_to_tensor(b: Builder, x: Value, *, dtype: Any = None) -> Value:
     return cast(b, x, dtype=dtype) if isinstance(dtype, str) else x
 
 
@@ -177,7 +177,8 @@ def broadcast_to(b: Builder, x: Value, *, shape: Any) -> Value:
 
 
 @extractor("keras", "ops.Transpose", "tf.compat.v1.transpose", "tf.transpose")
-def transpose(b: Builder, x: Value, *, axes: Any = None, perm: Any = None) -> Value:
+def transpose(b: Builder, x: Value, *, axes: Any = None, perm: Any = None, conjugate: bool = False) -> Value:
+    """No tensor here is complex, so `conjugate` changes nothing."""
     return b.transpose(x, axes or perm)
 
 
@@ -192,7 +193,7 @@ def squeeze(b: Builder, x: Value, *, axis: Any = None) -> Value:
 
 
 @extractor("keras", "ops.Flip", "tf.reverse")
-def flip(b: Builder, x: Value, *, axis: Any) -> Value:
+def flip(b: Builder, x: Value, *, axis: Any = None) -> Value:
     for each in range(x.rank) if axis is None else flattened(axis):
         x = b.reverse(x, each)
     return x
@@ -226,7 +227,7 @@ def split(b: Builder, x: Value, *, num_or_size_splits: Any, axis: int = 0) -> Se
 
 
 @extractor("keras", "ops.GetItem", "tf.__operators__.getitem")
-def get_item(b: Builder, x: Value, slice_spec: Any, *, var: None = None) -> Value:
+def get_item(b: Builder, x: Value, slice_spec: Any) -> Value:
     """NumPy's basic indexing. A slice is a dict of start, stop and step."""
     items = slice_spec if isinstance(slice_spec, list) else [slice_spec]
     skipped = x.rank - sum(item is not None and item is not ... for item in items)

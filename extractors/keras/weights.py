@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import Counter, deque
+from collections.abc import Callable
 
 from mo_rnn.plugin import ModelError
 
-from .config import Layer
+from .config import KERAS_3, Layer
 from .storage import Store
 
 
@@ -16,7 +17,7 @@ def attach_by_name(model: Layer, store: Store) -> None:
     for layer in model.children():
         group = f"model_weights/{layer.name}"
         names = store.names(group, "weight_names") if group in store.hdf5 else []
-        trainable, frozen = _owners(layer, names)
+        trainable, frozen = _owners(layer, _counter_of_others(layer, names))
         owners = trainable + frozen if layer.parts else [layer] * len(names)
         if len(owners) != len(names):
             raise ModelError(f"the layer {layer.name!r} has {len(names)} weights, but its config needs {len(owners)}")
@@ -24,22 +25,33 @@ def attach_by_name(model: Layer, store: Store) -> None:
             owner.weights.append(store.tensor(f"{group}/{name}"))
 
 
-def _owners(layer: Layer, names: list[str]) -> tuple[list[Layer], list[Layer]]:
+def _owners(layer: Layer, count_others: Callable[[Layer], int]) -> tuple[list[Layer], list[Layer]]:
     """The owner of each trainable weight within `layer`, and of each other one."""
     trainable: list[Layer] = []
     frozen: list[Layer] = []
-    if layer.parts:
-        for child in layer.children():
-            more_trainable, more_frozen = _owners(child, names)
-            trainable += more_trainable
-            frozen += more_frozen
-    else:
-        trainable, frozen = ([layer] * count for count in _weight_counts(layer, names))
-    return (trainable, frozen) if layer.config.get("trainable", True) else ([], trainable + frozen)
+    if not layer.parts:
+        trainable, frozen = ([layer] * count for count in _weight_counts(layer) or (count_others(layer), 0))
+    for child in layer.children():
+        more_trainable, more_frozen = _owners(child, count_others)
+        trainable += more_trainable
+        frozen += more_frozen
+    has_a_say = layer.version < KERAS_3 or not layer.parts
+    return ([], trainable + frozen) if has_a_say and not layer.config.get("trainable", True) else (trainable, frozen)
 
 
-def _weight_counts(layer: Layer, names: list[str]) -> tuple[int, int]:
-    """How many trainable and other weights it has. For a class not listed here, their names tell."""
+def _counter_of_others(layer: Layer, names: list[str]) -> Callable[[Layer], int]:
+    """Counts the weights of a class with no rule: an equal share in a mere wrapper, else those that bear its name."""
+    leaves = [layer]
+    while any(leaf.parts for leaf in leaves):
+        leaves = [child for leaf in leaves for child in (leaf.children() if leaf.parts else [leaf])]
+    if len({leaf.class_name for leaf in leaves}) == 1:
+        return lambda leaf: len(names) // len(leaves)
+    mentions = Counter(step for name in names for step in dict.fromkeys(name.split("/")[:-1]))
+    return lambda leaf: mentions[leaf.name]
+
+
+def _weight_counts(layer: Layer) -> tuple[int, int] | None:
+    """How many trainable and other weights a built-in layer has."""
     config, kind = layer.config, re.sub(r"[123]D|Cell$|^CuDNN", "", layer.op_type)
     bias = config.get("use_bias", True)
     affine = config.get("scale", True) + config.get("center", True) if kind.endswith("Normalization") else 0
@@ -52,7 +64,7 @@ def _weight_counts(layer: Layer, names: list[str]) -> tuple[int, int]:
         "Normalization": (0, 3 if config.get("mean") is None else 0),
         "MultiHeadAttention": (4 + 4 * bias, 0),
     }
-    return counts.get(kind) or (sum(layer.name in name.split("/")[:-1] for name in names), 0)
+    return counts.get(kind)
 
 
 def attach_by_class(model: Layer, store: Store) -> None:

@@ -94,8 +94,8 @@ _BINARY: dict[str, Callable[[Builder, Operand, Operand], Value]] = {
     "minimum": _plain(ops.Minimum()),
     "equal": _plain(ops.Equal()),
     "not_equal": lambda b, x, y: b.add(ops.LogicalNot(), b.add(ops.Equal(), x, y)),
-    "lesser": _plain(ops.Less()),
-    "lesser_equal": _plain(ops.LessEqual()),
+    **dict.fromkeys(["lesser", "less"], _plain(ops.Less())),
+    **dict.fromkeys(["lesser_equal", "less_equal"], _plain(ops.LessEqual())),
     "greater": lambda b, x, y: b.add(ops.Less(), y, x),
     "greater_equal": lambda b, x, y: b.add(ops.LessEqual(), y, x),
     "logical_and": _logical(ops.LogicalAnd()),
@@ -120,22 +120,23 @@ _SCALAR_FIRST = _spellings("_r{name}_scalar", "_R{Name}Scalar", "_npi_r{name}_sc
 
 @extractor("mxnet", *_OF_TENSORS)
 def binary(b: Builder, x: Value, y: Value, *, node: SourceNode) -> Value:
-    """A comparison gives ones and zeros of its inputs' type."""
-    _check_same_as_classic(x, node)
-    return b.cast(_OF_TENSORS[node.op_type](b, x, y), x.dtype)
+    return _typed(b, _OF_TENSORS[node.op_type](b, x, y), x, node)
 
 
 @extractor("mxnet", *_SCALAR_SECOND, *_SCALAR_FIRST)
 def with_scalar(b: Builder, x: Value, *, node: SourceNode, scalar: float = 1, is_int: bool = True) -> Value:
-    _check_same_as_classic(x, node)
     if node.op_type in _SCALAR_FIRST:
-        return b.cast(_SCALAR_FIRST[node.op_type](b, scalar, x), x.dtype)
-    return b.cast(_SCALAR_SECOND[node.op_type](b, x, scalar), x.dtype)
+        return _typed(b, _SCALAR_FIRST[node.op_type](b, scalar, x), x, node)
+    return _typed(b, _SCALAR_SECOND[node.op_type](b, x, scalar), x, node)
 
 
-def _check_same_as_classic(x: Value, node: SourceNode) -> None:
-    if node.op_type.startswith("_npi") and (x.dtype != F32 or "equal" in node.op_type or "greater" in node.op_type):
-        raise UnsupportedError("of the NumPy-style elementwise ops, only arithmetic on floats is supported")
+def _typed(b: Builder, result: Value, operand: Value, node: SourceNode) -> Value:
+    """A comparison gives ones and zeros of its operand's type, unless it is NumPy-style."""
+    if not node.op_type.startswith("_npi"):
+        return b.cast(result, operand.dtype)
+    if operand.dtype != F32:
+        raise UnsupportedError("NumPy-style arithmetic is supported on floats only")
+    return result
 
 
 @extractor("mxnet", "add_n", "ElementWiseSum")

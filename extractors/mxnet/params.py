@@ -59,10 +59,8 @@ class _Reader:
         magic = self.number("I")
         storage = self.number("i") if magic in (_STORAGE_TYPE_MAGIC, _NUMPY_SHAPE_MAGIC) else _DENSE
         stored_shape = None if storage == _DENSE else self.shape(self.number("i"))
-        if magic < _LONG_SHAPE_MAGIC:  # the oldest files start with the rank
-            shape = self.shape(magic, "I")
-        else:
-            shape = self.shape(self.number("i"))
+        # In the oldest files the rank stands in place of the magic number.
+        shape = self.shape(magic, "I") if magic < _LONG_SHAPE_MAGIC else self.shape(self.number("i"))
         if not shape and magic != _NUMPY_SHAPE_MAGIC:
             return None
         _device, _device_number, type_flag = self.unpack("3i")

@@ -176,9 +176,17 @@ def reverse(b: Builder, x: Value, *, axis: Any) -> Value:
     return x
 
 
-@extractor("mxnet", "Concat", "_npi_concatenate")
+@extractor("mxnet", "Concat")
 def concat(b: Builder, *parts: Value, dim: int = 1) -> Value:
     return b.concat(widened(b, parts, axis_in(parts[0].rank, dim)), dim)
+
+
+@extractor("mxnet", "_npi_concatenate")
+def numpy_concat(b: Builder, *parts: Value, dim: int = 0, axis: int | None = 0) -> Value:
+    """The attribute was `dim` in 1.6."""
+    if axis is None:
+        return pack_parameters(b, *parts)
+    return concat(b, *parts, dim=axis or dim)
 
 
 @extractor("mxnet", "_rnn_param_concat")

@@ -243,7 +243,9 @@ def explicit_mask(x, lengths):
 @model((None, 3))
 def cudnn(x):
     """These run on a GPU only. The answers are those of ordinary layers that load the saved weights."""
-    return L.CuDNNGRU(2, go_backwards=True)(L.Bidirectional(L.CuDNNLSTM(4, **SEQUENCES))(x))
+    assert (2, 4) < VERSION < (3, 0), "only Keras 2 on TensorFlow 2 builds them without a GPU"
+    old = tf.compat.v1.keras.layers
+    return old.CuDNNGRU(2, go_backwards=True)(L.Bidirectional(old.CuDNNLSTM(4, **SEQUENCES))(x))
 
 
 def without_cudnn(net, path):
@@ -253,6 +255,51 @@ def without_cudnn(net, path):
     twin = build(lambda x: gru(L.Bidirectional(lstm)(x)), [(None, 3)], None)
     twin.load_weights(path)
     return twin
+
+
+@model((None, 3))
+def peepholes(x):
+    return L.RNN(keras.experimental.PeepholeLSTMCell(2), **SEQUENCES)(x)
+
+
+class Gate(L.Layer):
+    """A custom layer that keeps the mask."""
+
+    def __init__(self, factor, **keywords):
+        super().__init__(**keywords)
+        self.factor, self.supports_masking = factor, True
+
+    def build(self, shape):
+        self.scale = self.add_weight(name="scale", shape=(int(shape[-1]),), initializer="zeros")
+
+    def call(self, x):
+        return x * self.scale * self.factor
+
+    def compute_output_shape(self, shape):
+        return shape
+
+    def get_config(self):
+        return dict(super().get_config(), factor=self.factor)
+
+
+class LeakyCell(Gate):
+    """A custom cell whose output is not its state."""
+
+    state_size = output_size = 3
+
+    def call(self, x, states):
+        h = states[0] * self.factor + x * self.scale
+        return h * 2, [h]
+
+
+@model("ids")
+def custom_layers(ids):
+    assert VERSION > (2, 4)
+    if VERSION >= (3, 0):
+        keras.utils.get_custom_objects().update(LeakyCell=LeakyCell)
+    x = L.TimeDistributed(Gate(3.0))(sequential((None, 3), L.Dense(3), Gate(2.0))(embed(ids)))
+    y = L.Bidirectional(L.RNN(LeakyCell(0.5), **SEQUENCES))(x)
+    return [L.Lambda(lambda z: z + 1, name="plus_one")(y), L.RNN(LeakyCell(0.7))(Gate(1.5)(embed(ids)))]
 
 
 @model((6, 3), (2,))
@@ -305,7 +352,7 @@ def more_operations(x, z):
     y = L.GRU(4, **SEQUENCES)(x)
     if VERSION >= (3, 0):
         o = keras.ops
-        moved = [o.stack([y, z], 1), o.flip(y, 1), o.squeeze(y[:, :1], 1), o.reshape(y, (-1, 2)), *o.unstack(y, axis=2)]
+        moved = [o.stack([y, z], 1), o.flip(y, 1), o.squeeze(y[:, None], 1), o.reshape(y, (-1, 2)), *o.unstack(y, axis=2)]
         summed = [o.max(y, axis=(1, 2), keepdims=True), o.einsum("ntf,nsf->nts", y, z), o.argmax(y, -1)]
         return [*moved, *summed, o.where(y > z, y, 0.5), o.clip(-y, 0, 0.3), o.sqrt(o.square(y)), o.maximum(y, z)]
     moved = [tf.stack([y, z], 1), tf.reverse(y, [1]), tf.squeeze(y[:, :1], 1), *tf.unstack(y, axis=2)]

@@ -156,9 +156,71 @@ def one_block_called_twice(x):
     return [dense(S.tanh(dense(x)))]
 
 
-def sample(random, name, shape, steps):
+@model(x=("N", "T", 3), h=(1, "N", 4))
+def numpy_style(x, h):
+    with mx.util.np_shape(True), mx.util.np_array(True):
+        y = rnn.LSTM(4, layout="NTC", input_size=3)(x.as_np_ndarray(), [h.as_np_ndarray()] * 2)[0]
+        shares = S.npx.softmax(nn.Dense(1, flatten=False, in_units=4)(S.np.tanh(y)), axis=1)
+        pooled = S.np.concatenate([S.np.sum(shares * y, axis=1), S.np.mean(1 - y / 2, axis=1)], axis=-1)
+        return [S.np.transpose(pooled).reshape((2, -1)).as_nd_ndarray()]
+
+
+@model(ids=("T", "N"), x=("T", "N", 3))
+def encoder_decoder(ids, x):
+    table = S.var("table_weight")
+    embedded = S.Embedding(ids, table, input_dim=7, output_dim=3, sparse_grad=True)
+    _, h, c = fused(embedded, depth=2, state_outputs=True)
+    y, _ = rnn.LSTM(4, 2, dropout=0.3, input_size=3)(x, [h, c])
+    return [S.log_softmax(nn.Dense(7, flatten=False)(y))]
+
+
+@model(x=("N", 5, 3), lengths=("N",))
+def stacked_cells_with_lengths(x, lengths):
+    stack = rnn.HybridSequentialRNNCell()
+    stack.add(rnn.BidirectionalCell(rnn.LSTMCell(2), rnn.RNNCell(2)))
+    stack.add(rnn.DropoutCell(0.2))
+    stack.add(rnn.GRUCell(3))
+    y, states = stack.unroll(5, x, merge_outputs=True, valid_length=lengths)
+    return [y, states[-1]]
+
+
+@model(x=("T", "N", 2, 3))
+def nested_foreach(x):
+    def inner(row, states):
+        h = S.tanh(S.broadcast_add(row, states[0]))
+        return h, [h]
+
+    def outer(block, states):
+        y, last = S.contrib.foreach(inner, S.swapaxes(block, 0, 1), states)
+        return [S.sum(y, axis=0), last[0] * 2], last
+
+    y, last = S.contrib.foreach(outer, x, [S.sum(x, axis=(0, 2))])
+    return [*y, *last]
+
+
+@model(x=("N", 3, 4))
+def hand_written_attention_decoder(x):
+    """The first query is a zero state, whose batch MXNet infers."""
+    cell, outputs = mx.rnn.GRUCell(4), []
+    states = cell.begin_state()
+    for _ in range(2):
+        queries = S.broadcast_axis(S.expand_dims(states[0], 1), axis=1, size=3)
+        shares = S.softmax(S.sum(S.tanh(queries + x), axis=2, keepdims=True), axis=1)
+        y, states = cell(S.concat(S.sum(S.broadcast_mul(shares, x), axis=1), states[0]), states)
+        outputs.append(y)
+    return [S.stack(*outputs)]
+
+
+@model(x=("N", 1, "T", 6))
+def speech_front(x):
+    y = S.Activation(S.BatchNorm(S.Convolution(x, num_filter=2, kernel=(3, 3), stride=(2, 1))), act_type="relu")
+    y = fused(S.reshape(S.transpose(y, (2, 0, 1, 3)), (0, 0, -3)), "gru", 1, 2)
+    return [S.SoftmaxActivation(S.reshape(y, (-3, 0)))]
+
+
+def sample(random, name, shape):
     if name in ("ids", "lengths"):
-        return random.randint(*((-1, 7) if name == "ids" else (1, steps + 1)), shape).astype("float32")
+        return random.randint(*((-1, 7) if name == "ids" else (1, 6)), shape).astype("float32")
     return random.randn(*shape).astype("float32")
 
 
@@ -172,14 +234,17 @@ def save(name, folder):
     for run, sizes in enumerate([{"N": 3, "T": 5}, {"N": 2, "T": 8}]):
         shapes = {key: tuple(sizes.get(size, size) for size in shape) for key, shape in inputs.items()}
         # simple_bind cannot see into the subgraphs of control flow.
-        arguments = zip(symbol.list_arguments(), symbol.infer_shape_partial(**shapes)[0])
-        executor = symbol.bind(mx.cpu(), {key: mx.nd.zeros(shape) for key, shape in arguments}, grad_req="null")
-        for key, array in executor.arg_dict.items():
+        argument_shapes, _, state_shapes = symbol.infer_shape_partial(**shapes)
+        arguments, states = ([mx.nd.zeros(shape) for shape in group] for group in (argument_shapes, state_shapes))
+        executor = symbol.bind(mx.cpu(), arguments, grad_req="null", aux_states=states)
+        for key, array in (executor.arg_dict | executor.aux_dict).items():
             if key in inputs:
-                array[:] = arrays[f"run{run}_in{list(inputs).index(key)}"] = sample(random, key, array.shape, sizes["T"])
+                array[:] = arrays[f"run{run}_in{list(inputs).index(key)}"] = sample(random, key, array.shape)
             elif not key.endswith("label"):
-                array[:] = parameters.setdefault(key, mx.nd.array(random.uniform(-0.6, 0.6, array.shape)))
+                array[:] = parameters.setdefault(key, mx.nd.array(random.uniform(-0.6, 0.6, array.shape) + key.endswith("var")))
         arrays.update({f"run{run}_out{i}": y.asnumpy() for i, y in enumerate(executor.forward(is_train=False))})
+    if "table_weight" in parameters:
+        parameters["table_weight"] = parameters["table_weight"].tostype("row_sparse")
     mx.rnn.save_rnn_checkpoint(cells, str(folder / name), 0, symbol, parameters, {})
     np.savez(buffer := io.BytesIO(), **arrays)
     (folder / f"{name}.npz").write_bytes(buffer.getvalue())
