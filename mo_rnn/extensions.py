@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.machinery
-import importlib.metadata
 import importlib.util
 import itertools
 import os
 import pkgutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple, TypeAlias
@@ -65,8 +66,23 @@ def _module_spec(package: str, path: Path) -> importlib.machinery.ModuleSpec:
 
 
 def installed_plugins() -> list[Plugin]:
-    points = sorted(importlib.metadata.entry_points(group=ENTRY_POINT_GROUP), key=lambda point: point.name)
-    return [_import_plugin(point.name, point.module) for point in points]
+    modules: dict[str, str] = {}
+    for folder in _distributions_with_plugins():
+        from importlib.metadata import PathDistribution  # slow to import, so only once there is a plugin
+
+        for point in PathDistribution(Path(folder)).entry_points.select(group=ENTRY_POINT_GROUP):
+            modules.setdefault(point.name, point.module)
+    return [_import_plugin(name, module) for name, module in sorted(modules.items())]
+
+
+def _distributions_with_plugins() -> Iterator[str]:
+    """Python may have the current folder on its path, but what lies there is not installed."""
+    for site in sys.path:
+        if os.path.isdir(site) and os.access(site, os.R_OK) and not os.path.samefile(site, os.curdir):
+            for name in sorted(name for name in os.listdir(site) if name.endswith((".dist-info", ".egg-info"))):
+                with contextlib.suppress(OSError), open(os.path.join(site, name, "entry_points.txt"), "rb") as file:
+                    if ENTRY_POINT_GROUP.encode() in file.read():
+                        yield os.path.join(site, name)
 
 
 def _import_plugin(name: str, package: str) -> Plugin:

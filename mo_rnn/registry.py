@@ -8,27 +8,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .declarations import (
-    PHASES,
-    Emitter,
-    Entry,
-    Extractor,
-    FrontEnd,
-    Replacer,
-    Runtime,
-    declared,
-    emitter,
-    extractor,
-    front_end,
-    replacer,
-)
+from .declarations import Emitter, Entry, Extractor, FrontEnd, Replacer, Runtime, declared
 from .errors import OptionError, PluginError
 from .extensions import Extension, Plugin, installed_plugins, load_extension, submodules
 from .faults import blamed_on, place_of
 from .graph import Graph
 from .options import Options
-
-__all__ = ["PHASES", "Registry", "Replacer", "emitter", "extractor", "front_end", "replacer"]
 
 AnyEntry = TypeVar("AnyEntry", FrontEnd, Extractor, Replacer, Emitter, Runtime)
 

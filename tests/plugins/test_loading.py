@@ -42,6 +42,15 @@ def test_an_extension_counts_for_one_call_and_only_if_named(write, custom, monke
         mo_rnn.convert_model(custom)
 
 
+def test_metadata_in_the_current_folder_installs_nothing(write, custom, monkeypatch):
+    write("stray_plugin.py", plugin())
+    write("stray-1.dist-info/entry_points.txt", "[mo_rnn.plugins]\nstray = stray_plugin\n")
+    monkeypatch.syspath_prepend(custom.parent)
+    assert [found.name for found in Registry().plugins] == ["stray"]
+    monkeypatch.chdir(custom.parent)
+    assert Registry().plugins == []
+
+
 def test_a_folder_is_a_package_without_its_tests(write, custom):
     write("my ops/numpy.py", "FACTOR = 3")
     write("my ops/twice.py", "from .numpy import FACTOR\n" + plugin(body="return FACTOR * x"))
