@@ -6,7 +6,7 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Unpack
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Unpack
 
 from . import dims, pipeline
 from .declarations import PHASES
@@ -23,6 +23,8 @@ from .tensor_type import DType
 if TYPE_CHECKING:
     import onnx
     import openvino
+
+    from .verify import Report
 
     Source: TypeAlias = Path | onnx.ModelProto
 
@@ -56,15 +58,16 @@ def convert_model(input_model: PathLike | onnx.ModelProto, **keywords: Unpack[Ke
     else:
         raise OptionError(f"the model must be a path or an onnx.ModelProto, not {type(input_model).__name__}")
     model = convert(source, read_options(keywords))
-    if model.options.verify or model.options.verify_with:
-        with model.saved_for_now() as xml:
-            model.verification = model.check(xml)
-        if not model.verification.passed:
-            raise ConversionError(str(model.verification))
+    if (model.options.verify or model.options.verify_with) and not (report := model.verify()).passed:
+        raise ConversionError(str(report))
     return model
 
 
-def convert(source: Source, options: Options, progress: Progress = lambda step, done: None) -> Model:
+def _quiet(step: str, done: float) -> None:
+    pass
+
+
+def convert(source: Source, options: Options, progress: Progress = _quiet) -> Model:
     def begin(step: str) -> None:
         progress(step, (1 - _SHARE_OF_WRITING) * _STEPS.index(step) / len(_STEPS))
 
@@ -97,43 +100,38 @@ class Model:
         self.inputs = [_port(node.op.name, node.output) for node in graph.parameters]
         self.outputs = [_port(node.op.name, node.inputs[0]) for node in graph.results]
         self.states = [_port(name, node.output) for name, node in graph.reads.items()]
-        self.verification: Any = None  # the report, if `verify` or `verify_with` was given
         self._source, self._registry = source, registry
 
-    def save(self, path: PathLike = ".", emitter: str = "ir") -> Path:
+    def save(self, path: PathLike = ".", emitter: str = "ir", progress: Progress = _quiet) -> Path:
         """Writes "ir/asr.xml", "ir/asr" or, under the model's name, into "ir/". Returns the XML file's path."""
+
+        def wrote(done: int, total: int) -> None:
+            progress("write", 1 - _SHARE_OF_WRITING * (1 - done / max(total, 1)))
+
         folder, name = folder_and_name(path)
         xml = folder / f"{name or self.options.model_name}.xml"
-        self.write(xml, emitter)
+        with _reported(self._source):
+            self._registry.emit(self.graph, xml, self.options, emitter, progress=wrote)
         return xml
 
     def to_openvino(self) -> openvino.Model:
         """The model, ready for `openvino.compile_model`."""
         from .verify import require_openvino
 
-        require_openvino()
-        import openvino
-
-        core = openvino.Core()
+        core = require_openvino().Core()
         core.set_property({"ENABLE_MMAP": False})  # the files do not last
-        with self.saved_for_now() as xml:
+        with self._saved_for_now() as xml:
             return core.read_model(xml)
 
-    def write(self, xml: Path, emitter: str = "ir", progress: Progress = lambda step, done: None) -> None:
-        def wrote(done: int, total: int) -> None:
-            progress("write", 1 - _SHARE_OF_WRITING * (1 - done / max(total, 1)))
-
-        with _reported(self._source):
-            self._registry.emit(self.graph, xml, self.options, emitter, progress=wrote)
-
-    def check(self, xml: Path) -> Any:
+    def verify(self, xml: Path | None = None) -> Report:
+        """Runs the IR on OpenVINO and compares it with the source. `xml` is where it is saved, if it is."""
         from .verify import verify
 
-        with _reported(self._source):
-            return verify(self._source, xml, self.options, self._registry, self.options.verify_with)
+        with _reported(self._source), contextlib.nullcontext(xml) if xml else self._saved_for_now() as saved:
+            return verify(self._source, saved, self.options, self._registry, self.options.verify_with)
 
     @contextlib.contextmanager
-    def saved_for_now(self) -> Iterator[Path]:
+    def _saved_for_now(self) -> Iterator[Path]:
         import tempfile
 
         with tempfile.TemporaryDirectory() as folder:

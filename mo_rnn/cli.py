@@ -33,7 +33,7 @@ def run() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        code = main(sys.argv[1:], lean=True)
+        code = main(sys.argv[1:], own_process=True)
         sys.stdout.flush()
     except KeyboardInterrupt as interruption:
         print("interrupted", file=sys.stderr)
@@ -49,7 +49,7 @@ def _interrupt(number: int, frame: object) -> NoReturn:
     raise KeyboardInterrupt(number)
 
 
-def main(argv: Sequence[str], lean: bool = False) -> int:
+def main(argv: Sequence[str], own_process: bool = False) -> int:
     """Returns 0, or 1 if the conversion fails. A command line that does not parse exits with 2."""
     shows_traceback = False
     try:
@@ -62,7 +62,7 @@ def main(argv: Sequence[str], lean: bool = False) -> int:
             source, xml, options = _request(args)
         except OptionError as error:
             parser.error(str(error))
-        if lean:
+        if own_process:
             lean_networkx.load()
         return _convert(source, xml, options, args)
     except ConversionError as error:
@@ -103,11 +103,11 @@ def _convert(source: Path, xml: Path, options: Options, args: argparse.Namespace
 
     with ProgressBar() as progress:
         model = api.convert(source, options, progress)
-        model.write(xml, args.emitter, progress)
+        xml = model.save(xml, args.emitter, progress)
     lines = [*summary.describe(model.layers), *(f"state {state}" for state in model.states)]
     if args.verbose or not args.silent or args.log_level in ("INFO", "DEBUG", "NOTSET"):
         lines += [*(f"input {port}" for port in model.inputs), *(f"output {port}" for port in model.outputs)]
-    report = model.check(xml) if options.verify or options.verify_with else None
+    report = model.verify(xml) if options.verify or options.verify_with else None
     lines += [str(report)] if report else []
     passed = report is None or report.passed
     if passed and args.emitter == "ir":

@@ -185,6 +185,12 @@ def _batch(value: Any) -> int:
     return int(value)
 
 
+def _switch(value: Any) -> bool:
+    if value not in (True, False):
+        raise OptionError(f"expected True or False, not {value!r}")
+    return bool(value)
+
+
 def _names(value: Any) -> tuple[str, ...]:
     return tuple(name.strip() for name in (value.split(",") if isinstance(value, str) else value) if name.strip())
 
@@ -209,6 +215,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "extensions": _paths,
     "state_pairs": lambda pairs: tuple(pairs.items()),
     "transform": lambda text: [syntax.transform(item) for item in syntax.items(text)],
+    **{name: _switch for name in Options.fields if getattr(Options, name) is False},
     **dict.fromkeys(["output", "saved_model_tags", "disable_replacers"], _names),
     **dict.fromkeys(["input_checkpoint", "input_symbol", "dump_graphs", "verify_with"], Path),
     **dict.fromkeys(["mean_values", "scale_values"], _channel_values),

@@ -1,7 +1,7 @@
-"""Imports networkx without its algorithms, which take a third of a small conversion's time and which none uses.
+"""Imports networkx without its algorithms and its search for backends, which would double a small conversion's time.
 
-Only the command line does so, since it owns its process. The graph classes are networkx's own, and the rest of the
-package follows as soon as anything asks for it.
+Only the command line does so, since it owns its process. The graph classes are networkx's own, and the algorithms
+follow as soon as anything asks for one.
 """
 
 from __future__ import annotations
@@ -11,21 +11,26 @@ import sys
 from types import ModuleType
 from typing import Any
 
-_DEFERRED = [f"networkx.{name}" for name in ("algorithms", "drawing", "generators", "linalg", "readwrite")]
+_DEFERRED = ("algorithms", "drawing", "generators", "linalg", "readwrite")
 
 
 def load() -> None:
+    """While networkx is imported, empty modules stand in for those that can wait."""
     if "networkx" in sys.modules:
         return
-    sys.modules.update({name: ModuleType(name) for name in _DEFERRED})
+    stand_ins = {f"networkx.{name}": ModuleType(name) for name in _DEFERRED}
+    if "importlib.metadata" not in sys.modules:
+        stand_ins["importlib.metadata"] = no_backends = ModuleType("metadata")
+        vars(no_backends)["entry_points"] = lambda group: []
+    sys.modules.update(stand_ins)
     try:
-        networkx = importlib.import_module("networkx")
+        networkx = vars(importlib.import_module("networkx"))
     finally:
-        for name in _DEFERRED:
+        for name in stand_ins:
             del sys.modules[name]
     for name in _DEFERRED:
-        vars(networkx).pop(name.partition(".")[2], None)
-    vars(networkx)["__getattr__"] = _missing
+        networkx.pop(name, None)
+    networkx["__getattr__"] = _missing
 
 
 def complete() -> None:

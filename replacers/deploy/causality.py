@@ -157,7 +157,7 @@ class Causality:
             if before >= 0:
                 return Margin(before, max(margin.after - dropped, 0))
         kept = -start if dims.at_most(start, -1) else size - start
-        if dropped == 0 and not margin.after and dims.at_most(kept, margin.before + 1):
+        if dropped == 0 and not margin.after and dims.at_most(1, kept) and dims.at_most(kept, margin.before + 1):
             return None
         raise refusal(node, _COUNTS)
 

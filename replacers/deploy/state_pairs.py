@@ -108,7 +108,7 @@ def find_pairs(graph: Graph, given: dict[Node, Node]) -> dict[Node, Node]:
         results = [result for results in fitting.values() for result in results]
         if len(set(results)) == len(results) == sum(map(bool, fitting.values())) < len(fitting):
             pairs |= {state: results[0] for state, results in fitting.items() if results}
-    return pairs
+    return {state: pairs[state] for state in graph.parameters if state in pairs}
 
 
 def _is_one_step(layer: Node) -> bool:

@@ -1,0 +1,231 @@
+"""Chunks equal the whole sequence, state is found where it is, and what cannot stream is named."""
+
+import numpy as np
+import pytest
+
+from mo_rnn import OptionError, UnsupportedError, convert_model
+from tests.helpers import assert_close, floats
+
+from .models import (
+    CAUSAL_GRU,
+    GRU_WEIGHTS,
+    LSTM_WEIGHTS,
+    answer,
+    corpus_file,
+    expected,
+    model_of,
+    request,
+    session,
+    shapes,
+)
+
+END = [2**62]
+CONSTANTS = {
+    "K": (4, 4, 3), "one": [1], "two": [2], "zero": [0], "end": END, "last": [-1], "less_two": [-2],
+    "pads": [0, 0, 2, 0, 0, 0], "half": np.float32(0.5), "joined": [0, 0, -1],
+}  # fmt: skip
+
+
+def around_gru(before="c = Identity (x)", after="y = Identity (h)", attributes="", signature="float[N, 4, T] x"):
+    """x is [N, 4, T]. `before` makes c of it, which a GRU turns into h, [T, N, 6], of which `after` makes y."""
+    body = f"""{before}
+        t = Transpose <perm = [2, 0, 1]> (c)
+        [gru] g, final = GRU <hidden_size = 6 {attributes}> (t, W, R, B)
+        h = Squeeze (g, one)
+        {after}"""
+    return model_of(f"({signature}) => (float[] y)", body, **GRU_WEIGHTS, **CONSTANTS)
+
+
+def streamed(stream, x, axis, cuts=(1, 2, 7)):
+    return [stream.infer([chunk])[0] for chunk in np.split(x, cuts, axis)]
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "c = Identity (x)",
+        "c = Conv <pads = [2, 0]> (x, K)",
+        "c = Conv <pads = [6, 0], dilations = [3]> (x, K)",
+        "p = Pad (x, pads, half) c = Conv (p, K)",
+        "p = Pad (x, pads) c = MaxPool <kernel_shape = [3]> (p)",
+        "p = Conv <pads = [2, 2]> (x, K) c = Slice (p, zero, less_two, two)",
+        "p = ConvTranspose (x, K) c = Slice (p, zero, less_two, two)",
+        "p = Pad (x, pads) c = Slice (p, zero, less_two, two)",
+        "p = Conv <pads = [2, 0]> (x, K) q = Conv <pads = [4, 0], dilations = [2]> (p, K) c = Add (q, x)",
+    ],
+)
+def test_uneven_chunks_equal_the_whole_before_and_after_a_reset(before):
+    model = around_gru(before)
+    stream = request(convert_model(model, stateful=True))
+    for batch in (2, 3):
+        x = floats(batch, 4, 12)
+        assert_close([np.concatenate(streamed(stream, x, 2))], expected(model, x=x))
+        stream.reset_state()
+
+
+def test_a_cell_with_no_kernel_streams_as_a_loop():
+    model, x = around_gru(attributes=', activations = ["HardSigmoid", "Softsign"]'), floats(2, 4, 12)
+    converted = convert_model(model, stateful=True)
+    assert not converted.layers[0].native
+    assert_close([np.concatenate(streamed(request(converted), x, 2))], expected(model, x=x))
+
+
+def test_a_scan_keeps_its_states():
+    body = """s, y = Scan <num_scan_inputs = 1, body = step (float[2] a, float[2] v) => (float[2] b, float[2] o) {
+        m = Mul (a, half) b = Add (m, v) o = Sin (b) }> (start, x)"""
+    model, x = model_of("(float[T, 2] x) => (float[T, 2] y)", body, start=(2,), half=np.float32(0.5)), floats(12, 2)
+    assert_close([np.concatenate(streamed(request(convert_model(model, stateful=True)), x, 0))], expected(model, x=x))
+
+
+def test_time_is_followed_through_a_merge_with_the_batch():
+    after = "f = Flatten <axis = 2> (h) s = Softmax (f) shape = Shape (h) y = Reshape (s, shape)"
+    model, x = around_gru(after=after), floats(2, 4, 12)
+    assert_close([np.concatenate(streamed(request(convert_model(model, stateful=True)), x, 2))], expected(model, x=x))
+
+
+@pytest.mark.parametrize("after", ["y = Tanh (final)", "s = Slice (h, last, end, zero) y = Squeeze (s, zero)"])
+def test_the_last_step_is_that_of_all_fed_so_far(after):
+    model, x = around_gru(after=after), floats(2, 4, 12)
+    assert_close(streamed(request(convert_model(model, stateful=True)), x, 2)[-1:], expected(model, x=x))
+
+
+def test_chunks_of_one_fixed_step_keep_their_context():
+    x = floats(1, 9, 3)
+    model = convert_model(CAUSAL_GRU, input="frames[1,1,3]", stateful=True)
+    assert shapes(model.inputs + model.states) == {"frames": (1, 1, 3), "conv/context": (1, 3, 2), "gru/h": (1, 8)}
+    assert_close([np.concatenate(streamed(request(model), x, 1, 9), 1)], expected(CAUSAL_GRU, frames=x))
+
+
+@pytest.mark.parametrize("shape", [None, "x[1,4,1]"])
+@pytest.mark.parametrize(
+    ("parts", "reason"),
+    [
+        ({"attributes": ', direction = "reverse"'}, '"gru".*backwards'),
+        ({"before": "[culprit] c = Conv <pads = [1, 1]> (x, K)"}, "culprit.*looks ahead"),
+        ({"before": "[culprit] c = Conv <pads = [2, 0], strides = [2]> (x, K)"}, "culprit.*strides"),
+        ({"before": "[culprit] c = Conv <pads = [2, 2]> (x, K)"}, "more steps"),
+        ({"before": '[culprit] p = Pad <mode = "edge"> (x, pads) c = Conv (p, K)'}, "culprit.*pads time"),
+        ({"after": "[culprit] y = ReduceMean <axes = [0]> (h)"}, "culprit.*whole sequence"),
+        ({"after": "[culprit] y = Softmax <axis = 0> (h)"}, "culprit.*mixes"),
+        ({"after": "[culprit] y = Slice (h, one, end, zero)"}, "culprit.*position"),
+        ({"after": "y = Sub (h, final)"}, '"gru".*whole sequence'),
+        ({"after": "s = Shape <end = 1> (h) n = Cast <to = 1> (s) [culprit] y = Div (h, n)"}, "culprit.*position"),
+    ],
+)
+def test_what_cannot_stream_is_named(parts, reason, shape):
+    with pytest.raises(UnsupportedError, match=reason):
+        convert_model(around_gru(**parts), input=shape, stateful=True)
+
+
+def test_a_model_without_state_is_refused():
+    with pytest.raises(OptionError, match="no recurrent state"):
+        convert_model(model_of("(float[T, 4] x) => (float[T, 4] y)", "y = Tanh (x)"), stateful=True)
+
+
+def passing_states():
+    """The outputs come in another order than the inputs, and their shapes are all alike."""
+    signature = "(float[T, N, 4] x, float[1, N, 6] h0, float[1, N, 6] c0) => (float[] cn, float[] y, float[] hn)"
+    return model_of(signature, 'y, hn, cn = LSTM <hidden_size = 6> (x, W, R, B, "", h0, c0)', **LSTM_WEIGHTS)
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"stateful": True},
+        {"transform": "LowLatency2[use_const_initializer=False]"},
+        {"transform": "MakeStateful[param_res_names={'h0':'hn', 'c0':'cn'}]"},
+        {"state_pairs": {"h0": "hn", "c0": "cn"}},
+    ],
+)
+def test_pairs_become_variables(keywords):
+    model, x, zeros = convert_model(passing_states(), **keywords), floats(12, 2, 4), np.zeros((1, 2, 6), np.float32)
+    assert [port.name for port in model.inputs + model.outputs + model.states] == ["x", "y", "h0", "c0"]
+    assert_close(
+        [np.concatenate(streamed(request(model), x, 0))], expected(passing_states(), x=x, h0=zeros, c0=zeros)[1:2]
+    )
+
+
+@pytest.mark.parametrize(("pairs", "message"), [({"h1": "hn"}, "no input 'h1'"), ({"h0": "y"}, "cannot be fed back")])
+def test_wrong_pairs_are_refused(pairs, message):
+    with pytest.raises(OptionError, match=message):
+        convert_model(passing_states(), state_pairs=pairs)
+
+
+def test_packed_states_and_a_cache_are_found_but_not_an_output_of_the_inputs_shape():
+    body = """
+        window = Concat <axis = 0> (cache, x)
+        mean = ReduceMean <axes = [0]> (window)
+        next_cache = Slice (window, one, end, zero)
+        h0, c0 = Split (packed)
+        g, hn, cn = LSTM <hidden_size = 6> (mean, W, R, B, "", h0, c0)
+        next_packed = Concat <axis = 0> (hn, cn)
+        y = MatMul (hn, D)"""
+    signature = (
+        "(float[1, N, 4] x, float[2, N, 6] packed, float[2, N, 4] cache)"
+        " => (float[] y, float[] next_packed, float[] next_cache)"
+    )
+    source = model_of(signature, body, **LSTM_WEIGHTS, **CONSTANTS, D=(6, 4))
+    states = {"packed": np.zeros((2, 3, 6), np.float32), "cache": np.zeros((2, 3, 4), np.float32)}
+    assert_frames_match(source, "x", floats(5, 1, 3, 4), states)
+
+
+def test_a_step_of_an_unknown_cell_is_paired_by_its_types():
+    body = "a = MatMul (x, U) m = Mul (s, s) t = Add (a, m) next = Sin (t) y = MatMul (next, V)"
+    source = model_of("(float[N, 4] x, float[N, 6] s) => (float[] y, float[] next)", body, U=(4, 6), V=(6, 2))
+    assert_frames_match(source, "x", floats(5, 3, 4), {"s": np.zeros((3, 6), np.float32)})
+
+
+def assert_frames_match(source, name, frames, states, **fixed):
+    """The source's outputs are its answer, and then its states in order."""
+    model = convert_model(source, stateful=True)
+    assert [port.name for port in model.inputs] == [name, *fixed]
+    assert [port.name for port in model.states] == list(states)
+    stream, oracle = request(model), session(source)
+    for frame in frames:
+        wanted, *following = oracle.run(None, {name: frame} | states | fixed)
+        states = dict(zip(states, following))
+        assert_close(stream.infer({name: frame} | fixed).to_tuple(), [wanted], 2e-4)
+
+
+@pytest.mark.parametrize(
+    ("case", "name", "frame", "states", "fixed"),
+    [
+        ("real_dtln_onnx", "input_2", (1, 1, 257), {"input_3": (1, 2, 128, 2)}, {}),
+        ("real_silero_vad", "input", (2, 576), {"state": (2, 2, 128)}, {"sr": np.array(16000)}),
+        (
+            "real_gtcrn_stream",
+            "mix",
+            (1, 257, 1, 2),
+            {"conv_cache": (2, 1, 16, 16, 33), "tra_cache": (2, 3, 1, 1, 16), "inter_cache": (2, 1, 33, 16)},
+            {},
+        ),
+    ],
+)
+def test_trained_streaming_models_match_over_100_frames(case, name, frame, states, fixed):
+    zeros = {state: np.zeros(shape, np.float32) for state, shape in states.items()}
+    assert_frames_match(corpus_file(case, "model.onnx"), name, floats(100, *frame, scale=0.3), zeros, **fixed)
+
+
+def test_hidden_states_are_exposed():
+    model, x = convert_model(CAUSAL_GRU, expose_states=True), floats(2, 12, 3)
+    assert shapes(model.inputs[1:]) == {"conv/context/in": (None, 3, 2), "gru/h/in": (None, 8)}
+    assert [port.name for port in model.outputs] == ["gains", "conv/context/out", "gru/h/out"]
+    states, gains = [np.zeros((2, *port.shape[1:]), np.float32) for port in model.inputs[1:]], []
+    for chunk in np.split(x, [1, 5], 1):
+        gain, *states = answer(model, chunk, *states)
+        gains.append(gain)
+    assert not model.states
+    assert_close([np.concatenate(gains, 1)], expected(CAUSAL_GRU, frames=x))
+
+
+def test_a_learned_initial_state_is_exposed_too():
+    body = 'y = GRU <hidden_size = 6> (x, W, R, B, "", learned)'
+    source, x = model_of("(float[T, 1, 4] x) => (float[] y)", body, **GRU_WEIGHTS, learned=(1, 1, 6)), floats(5, 1, 4)
+    model = convert_model(source, expose_states=True)
+    *_, initial = answer(model, x, np.zeros((1, 6), np.float32))
+    assert_close(answer(model, x, initial)[:1], expected(source, x=x))
+
+
+def test_exposing_leaves_the_models_own_pairs():
+    model = convert_model(passing_states(), expose_states=True)
+    assert [port.name for port in model.inputs + model.outputs] == ["x", "h0", "c0", "cn", "y", "hn"]
