@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any
 
-from . import dims, ops
+from . import dims, guessing, layers, ops
 from .builder import Builder, known
-from .errors import ShapeError, UnsupportedError
+from .errors import ShapeError
 from .graph import Value
-from .tensor_type import I64, is_size
-
-Item = TypeVar("Item")
+from .tensor_type import F32, I64, is_size
 
 
 def strided_slice(
@@ -91,12 +89,15 @@ def squeeze(b: Builder, x: Value, axes: Sequence[int] = ()) -> Value:
     """With no `axes`, drops every axis of size 1."""
     if axes:
         return b.squeeze(x, axes)
-    if any(not isinstance(dim, int) and dims.may_equal(dim, 1) for dim in x.shape):
-        raise UnsupportedError(
-            f"it drops whichever axes of {x.type} are 1, so its rank depends on a free dimension",
-            hint='Give the input a fixed shape, such as --input "name[1,50,8]".',
-        )
-    return b.squeeze(x, [axis for axis, dim in enumerate(x.shape) if dim == 1])
+    ones = []
+    for axis, size in enumerate(x.shape):
+        is_one = size == 1
+        if not isinstance(size, int) and dims.may_equal(size, 1):
+            condition = b.add(ops.Equal(), b.dim(x, axis), 1)
+            is_one = guessing.guess(b, size, condition)
+            x = guessing.provided(b, x, condition, is_one)
+        ones += [axis] * is_one
+    return b.squeeze(x, ones)
 
 
 def select_rows(b: Builder, condition: Value, then: Value, otherwise: Value) -> Value:
@@ -112,12 +113,19 @@ def pad(b: Builder, x: Value, paddings: Value, mode: str = "constant", fill: Val
     return b.pad(x, before, after, mode, fill)
 
 
+def pad_space(b: Builder, x: Value, paddings: Value) -> Value:
+    """`paddings` has a row for each of the axes that follow the batch."""
+    before, after = ([0, *b.unstack(side, 0)] for side in b.unstack(paddings, 1, 2))
+    rest = [0] * (x.rank - len(before))
+    return b.pad(x, before + rest, after + rest)
+
+
 def space_to_batch(b: Builder, x: Value, block: Sequence[int], paddings: Value) -> Value:
     """Each position within a block becomes a batch of its own."""
     count = len(block)
-    x = pad(b, x, b.pad_axis(paddings, 0, 1, x.rank - count - 1))
+    x = pad_space(b, x, paddings)
     batch, rest = x.shape[0], x.shape[count + 1 :]
-    space = [size // step for size, step in zip(x.shape[1:], block)]
+    space = [b.dim(x, 1 + axis) / step for axis, step in enumerate(block)]
     blocks = b.reshape(x, [batch, *_interleaved(space, block), *rest])
     order = [*range(2, 2 * count + 1, 2), 0, *range(1, 2 * count, 2), *range(2 * count + 1, blocks.rank)]
     return b.reshape(b.transpose(blocks, order), [batch * math.prod(block), *space, *rest], x)
@@ -130,11 +138,33 @@ def batch_to_space(b: Builder, x: Value, block: Sequence[int], crops: Value) -> 
     blocks = b.reshape(x, [*block, batch, *space, *rest])
     order = [count, *_interleaved(range(count + 1, 2 * count + 1), range(count)), *range(2 * count + 1, blocks.rank)]
     joined = b.reshape(b.transpose(blocks, order), [batch, *(a * step for a, step in zip(space, block)), *rest], x)
-    return pad(b, joined, -b.pad_axis(crops, 0, 1, x.rank - count - 1))
+    return pad_space(b, joined, -crops)
 
 
-def _interleaved(first: Sequence[Item], second: Sequence[Item]) -> list[Item]:
+def _interleaved(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
     return [item for pair in zip(first, second) for item in pair]
+
+
+def resize_image(
+    b: Builder, x: Value, size: Value, linear: bool, align_corners: bool, half_pixel_centers: bool
+) -> Value:
+    """[N, H, W, C] to the height and width in `size`, by the nearest pixel or bilinearly."""
+    for axis in (1, 2):
+        old, new = b.dim(x, axis), b.scalar(element(b, size, axis - 1))
+        spans = [b.add(ops.Maximum(), old - 1, 0), b.add(ops.Maximum(), new - 1, 1)] if align_corners else [old, new]
+        shift = 0.5 * half_pixel_centers
+        places = (b.cast(b.arange(new), F32) + shift) * (b.cast(spans[0], F32) / b.cast(spans[1], F32))
+        if linear:
+            places = b.add(ops.Maximum(), places - shift, 0)
+            below, above = (b.cast(_pixels(b, x, axis, places + step), F32) for step in (0, 1))
+            x = below + (above - below) * layers.along_axis(b, places - b.add(ops.Floor(), places), axis, 4)
+        else:
+            x = _pixels(b, x, axis, places + 0.5 if align_corners else places)
+    return x
+
+
+def _pixels(b: Builder, x: Value, axis: int, places: Value) -> Value:
+    return b.gather(x, b.add(ops.Minimum(), b.cast(places, I64), b.dim(x, axis) - 1), axis)
 
 
 def counts_up(x: Value) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,13 +23,9 @@ _ELEMENT_TYPES: dict[int, ElementType] = {
 }
 
 # These repeat what the inputs' types and number say, or choose among kernels that compute the same.
-_IMPLIED = frozenset(
-    [
-        *("N", "T", "TI", "Ta", "Taxis", "Tb", "Tblock_shape", "Tcond", "Tcrops", "Tdim", "Tidx", "Tin", "Tindices"),
-        *("Tk", "Tlen", "Tmultiples", "Tnumsegments", "Tpaddings", "Tparams", "Tperm", "Tshape", "Tshift", "U"),
-        *("Index", "SrcT", "grad_a", "grad_b", "grad_x", "grad_y", "use_cudnn_on_gpu", "use_locking"),
-        *("validate_indices", "validate_shape", "parallel_iterations"),
-    ]
+_IMPLIED = re.compile(
+    r"_.*|T(?!out$|runcate$).*|[NU]|Index|SrcT|shape_type|grad_[abxy]|use_cudnn_on_gpu|use_locking|"
+    r"validate_indices|validate_shape|parallel_iterations"
 )
 
 
@@ -45,11 +42,7 @@ class FunctionName(str):
 
 def read_attributes(node: Any, file: MappedFile) -> dict[str, Any]:
     """Those that say what a NodeDef computes. A leading underscore marks a note for TensorFlow's runtime."""
-    return {
-        key: attribute_value(entry.value, file)
-        for entry in node.attr
-        if (key := entry.key) not in _IMPLIED and not key.startswith("_")
-    }
+    return {key: attribute_value(entry.value, file) for entry in node.attr if not _IMPLIED.fullmatch(key := entry.key)}
 
 
 def attribute_value(value: Any, file: MappedFile) -> Any:

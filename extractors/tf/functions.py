@@ -9,8 +9,8 @@ from mo_rnn.plugin import ModelError, SourceGraph, SourceInput, SourceNode, Unsu
 from mo_rnn.source import MOST_NODES
 
 from .bodies import Function, branch_node, while_nodes
-from .dropout import with_dropout_masks
 from .frames import structured
+from .idioms import with_idioms_joined
 from .nodes import FunctionTensorNames, NodeReader, executed, finish, identity
 from .variables import thread_variables
 
@@ -36,7 +36,7 @@ class Library:
         """What `roots` need of inlined `nodes`, acyclic and with bodies; and the last value of assigned `variables`."""
         nodes = executed(nodes, roots)
         used = {*roots, *(name for node in nodes for name in (*node.inputs, *node.after) if name)}
-        linked = [part for node in with_dropout_masks(nodes) for part in self._linked(node, used)]
+        linked = [part for node in with_idioms_joined(nodes) for part in self._linked(node, used)]
         threaded, assigned = thread_variables(linked, variables)
         return structured(threaded), assigned
 

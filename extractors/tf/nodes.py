@@ -27,6 +27,7 @@ OUTPUT_NAMES = {
         "CTCGreedyDecoder": "decoded_indices decoded_values decoded_shape log_probability",
         "FusedBatchNorm FusedBatchNormV2": "y batch_mean batch_variance reserve_space_1 reserve_space_2",
         "FusedBatchNormV3": "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3",
+        "ListDiff": "out idx",
         "TopKV2": "values indices",
         "Switch RefSwitch": "output_false output_true",
         "Merge RefMerge": "output value_index",
@@ -66,7 +67,12 @@ class NodeReader:
         for definition, tensors in zip(definitions, inputs):
             name, op = names.prefix + definition.name, definition.op
             attributes = read_attributes(definition, self.file) | {"_definition": definition}
-            listed = attributes.get("num_split") or (attributes.get("num") if op == "Unpack" else 0) or 0
+            listed = (
+                attributes.get("num_split")
+                or attributes.get("num_partitions")
+                or (attributes.get("num") if op == "Unpack" else 0)
+                or 0
+            )
             count = max(1, ports.get(name, 0), len(OUTPUT_NAMES.get(op, ())), min(listed, _MOST_PORTS))
             after = [f"{names.prefix}{x[1:]}:0" for x in definition.input[len(tensors) :] if x[:1] == "^"]
             nodes.append(SourceNode(name, _SAME_AS.get(op, op), tensors, port_names(name, count), attributes, 0, after))

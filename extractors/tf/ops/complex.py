@@ -128,12 +128,12 @@ def ifft(b: Builder, z: Complex) -> Complex:
 
 
 @tf_op("RFFT")
-def rfft(b: Builder, x: Value, length: Value, *, Treal: ElementType = "", Tcomplex: ElementType = "") -> Complex:
+def rfft(b: Builder, x: Value, length: Value) -> Complex:
     (size,) = known(length, "the FFT's length")
     return _unpaired(b, b.add(ops.RDFT(x.rank - 1), _resized(b, x, -1, size)))
 
 
 @tf_op("IRFFT")
-def irfft(b: Builder, z: Complex, length: Value, *, Treal: ElementType = "", Tcomplex: ElementType = "") -> Value:
+def irfft(b: Builder, z: Complex, length: Value) -> Value:
     (size,) = known(length, "the FFT's length")
     return b.add(ops.IRDFT(z.real.rank - 1, size), _resized(b, _paired(b, z), -2, size // 2 + 1))

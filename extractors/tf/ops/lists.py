@@ -120,17 +120,17 @@ def list_length(b: Builder, items: Value) -> Value:
 
 
 @tf_op("TensorListReserve")
-def list_reserve(b: Builder, shape: Value, length: Size, *, element_dtype: ElementType, shape_type: Any) -> Value:
+def list_reserve(b: Builder, shape: Value, length: Size, *, element_dtype: ElementType) -> Value:
     return lists.empty(b, length, numeric(element_dtype))
 
 
 @tf_op("EmptyTensorList")
-def empty_list(b: Builder, shape: Value, most: Value, *, element_dtype: ElementType, shape_type: Any) -> Value:
+def empty_list(b: Builder, shape: Value, most: Value, *, element_dtype: ElementType) -> Value:
     return lists.empty(b, 0, numeric(element_dtype))
 
 
 @tf_op("TensorListFromTensor")
-def list_from_tensor(b: Builder, items: Value, shape: Value, *, element_dtype: ElementType, shape_type: Any) -> Value:
+def list_from_tensor(b: Builder, items: Value, shape: Value, *, element_dtype: ElementType) -> Value:
     return items
 
 
@@ -141,7 +141,7 @@ def list_stack(b: Builder, items: Value, shape: Value, *, element_dtype: Element
 
 @tf_op("TensorListConcatV2")
 def list_concat(
-    b: Builder, items: Value, shape: Value, lengths: Value, *, element_dtype: ElementType, shape_type: Any
+    b: Builder, items: Value, shape: Value, lengths: Value, *, element_dtype: ElementType
 ) -> tuple[Value, Value]:
     return _joined(b, _readable(b, items, shape))
 
@@ -190,7 +190,7 @@ def list_scatter(b: Builder, items: Value, values: Value, indices: Value, *, ele
 
 @tf_op("TensorListScatter", "TensorListScatterV2")
 def list_from_scatter(
-    b: Builder, values: Value, indices: Value, shape: Value, length: Size = 0, *, element_dtype: Any, shape_type: Any
+    b: Builder, values: Value, indices: Value, shape: Value, length: Size = 0, *, element_dtype: Any
 ) -> Value:
     reserved = lists.empty(b, b.add(ops.Maximum(), b.scalar(length), 0), values.dtype)
     return _scattered(b, reserved, indices, values, grows=True)

@@ -1,10 +1,11 @@
-"""Convolution, pooling, normalisation and decoding."""
+"""Convolution, pooling, normalisation and resizing."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mo_rnn.plugin import I64, Builder, ShapeError, UnsupportedError, Value, known, layers, ops
+from mo_rnn import tf_layers
+from mo_rnn.plugin import I64, Builder, SourceNode, UnsupportedError, Value, known, layers, ops
 
 from . import tf_op
 
@@ -39,9 +40,15 @@ def _kernel_last(b: Builder, weights: Value) -> Value:
     return b.transpose(weights, [-1, -2, *range(weights.rank - 2)])
 
 
-def _channels(x: Value, window: layers.Window) -> int:
-    channels = x.shape[-1 if window.channels_last else 1]
-    return channels if isinstance(channels, int) else 0
+def _convolve(b: Builder, x: Value, weights: Value, window: layers.Window, depthwise: bool = False) -> Value:
+    """Weights with fewer input channels than the input has make groups."""
+    *kernel, inputs, outputs = weights.type.static_shape
+    if depthwise:
+        weights, groups = b.reshape(weights, [*kernel, 1, inputs * outputs]), inputs
+    else:
+        channels = x.shape[-1 if window.channels_last else 1]
+        groups = max(1, channels // inputs) if isinstance(channels, int) else 1
+    return layers.convolution(b, x, _kernel_last(b, weights), None, window, groups)
 
 
 @tf_op("Conv2D", "Conv3D")
@@ -56,10 +63,7 @@ def convolution(
     data_format: str = "NHWC",
     dilations: Sequence[int] = (),
 ) -> Value:
-    """Weights with fewer input channels than the input has make groups."""
-    window = _window(data_format, strides, padding, explicit_paddings, dilations)
-    groups = max(1, _channels(x, window) // weights.type.static_shape[-2])
-    return layers.convolution(b, x, _kernel_last(b, weights), None, window, groups)
+    return _convolve(b, x, weights, _window(data_format, strides, padding, explicit_paddings, dilations))
 
 
 @tf_op("DepthwiseConv2dNative")
@@ -74,10 +78,34 @@ def depthwise_convolution(
     data_format: str = "NHWC",
     dilations: Sequence[int] = (),
 ) -> Value:
-    *kernel, channels, multiplier = weights.type.static_shape
-    filters = _kernel_last(b, b.reshape(weights, [*kernel, 1, channels * multiplier]))
     window = _window(data_format, strides, padding, explicit_paddings, dilations)
-    return layers.convolution(b, x, filters, None, window, channels)
+    return _convolve(b, x, weights, window, depthwise=True)
+
+
+@tf_op("_DilatedConvolution")
+def dilated_convolution(
+    b: Builder,
+    x: Value,
+    block: Value,
+    paddings: Value,
+    weights: Value,
+    second_block: Value,
+    crops: Value,
+    added_axis: Value | None = None,
+    *,
+    depthwise: bool,
+    squeeze_dims: Sequence[int] | None,
+) -> Value:
+    """What is padded only to fill the last block is cropped again, so neither is done."""
+    dilations, axis = known(block, "the block's shape"), added_axis and known(added_axis, "the axis")
+    if dilations != known(second_block, "the block's shape") or len(dilations) != x.rank - 2:
+        raise UnsupportedError("its blocks do not fit the convolution before it")
+    x = tf_layers.pad_space(b, x, paddings - crops)
+    if axis is not None:
+        x = b.unsqueeze(x, axis)
+        dilations.insert(axis % x.rank - 1, 1)
+    y = _convolve(b, x, weights, layers.Window(dilations=dilations, channels_last=True), depthwise)
+    return y if squeeze_dims is None else tf_layers.squeeze(b, y, squeeze_dims)
 
 
 @tf_op("Conv2DBackpropInput", "Conv3DBackpropInputV2")
@@ -153,35 +181,50 @@ def batch_norm(
     exponential_avg_factor: float = 1.0,
     data_format: str = "NHWC",
     is_training: bool = True,
-) -> Value:
-    """With `is_training` it uses the batch's own statistics. The other outputs serve only training."""
-    axis = x.rank - 1 if data_format.endswith("C") else 1
-    data = b.cast(x, scale.dtype)
-    if is_training:
-        scale, offset = (layers.along_axis(b, vector, axis, x.rank) for vector in (scale, offset))
-        y = layers.layer_norm(b, data, [i for i in range(x.rank) if i != axis], scale, offset, epsilon)
-    else:
-        y = layers.batch_norm(b, data, scale, offset, mean, variance, epsilon, axis)
-    return b.cast(y, x.dtype)
-
-
-@tf_op("CTCGreedyDecoder")
-def ctc_greedy_decoder(
-    b: Builder, logits: Value, lengths: Value, *, merge_repeated: bool = False, blank_index: int = -1
 ) -> list[Value]:
-    """The labels as a sparse tensor (indices, values, shape), and minus the sum of each row's best logits."""
-    if logits.rank != 3:
-        raise ShapeError(f"the logits must be [time, batch, classes], but are {logits.type}")
-    scores = b.move_axis(logits, 0, 1)
-    labels, real = layers.arg_extreme(b, scores, 2), layers.length_mask(b, lengths, scores, 1)
-    dropped = b.add(ops.Equal(), labels, b.dim(scores, 2) + blank_index if blank_index < 0 else blank_index)
-    if merge_repeated:
-        previous = b.pad(labels, [0, 1], [0, -1], fill=-1)
-        dropped = b.add(ops.LogicalOr(), dropped, b.add(ops.Equal(), labels, previous))
-    kept = b.add(ops.LogicalAnd(), real, b.add(ops.LogicalNot(), dropped))
-    counts = b.add(ops.CumSum(1), b.cast(kept, I64))
-    steps = b.transpose(b.add(ops.NonZero(), kept))
-    indices = b.stack([b.gather(steps, 0, 1), b.add(ops.GatherND(), counts, steps) - 1], 1)
-    shape = b.vector([b.dim(scores, 0), b.reduce(ops.ReduceMax, counts, None)])
-    best = b.where(real, b.reduce(ops.ReduceMax, scores, 2), 0)
-    return [indices, b.add(ops.GatherND(), labels, steps), shape, -b.reduce(ops.ReduceSum, best, 1, keep_dims=True)]
+    """With `is_training` it uses the batch's own statistics, and also returns the running ones after this batch."""
+    axis = x.rank - 1 if data_format.endswith("C") else 1
+    data, others = b.cast(x, scale.dtype), [i for i in range(x.rank) if i != axis]
+    running = [mean, variance]
+    if is_training:
+        mean = b.reduce(ops.ReduceMean, data, others)
+        centred = data - layers.along_axis(b, mean, axis, x.rank)
+        variance = b.reduce(ops.ReduceMean, centred * centred, others)
+        count = b.cast(b.reduce(ops.ReduceProd, b.gather(b.shape(x), others), 0), scale.dtype)
+        unbiased, rate = variance * count / b.add(ops.Maximum(), count - 1, 1), exponential_avg_factor
+        running = [new if rate == 1 else old + (new - old) * rate for old, new in zip(running, (mean, unbiased))]
+    return [b.cast(layers.batch_norm(b, data, scale, offset, mean, variance, epsilon, axis), x.dtype), *running]
+
+
+@tf_op("ResizeBilinear", "ResizeNearestNeighbor")
+def resize(
+    b: Builder,
+    x: Value,
+    size: Value,
+    *,
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
+    node: SourceNode,
+) -> Value:
+    return tf_layers.resize_image(b, x, size, node.op_type == "ResizeBilinear", align_corners, half_pixel_centers)
+
+
+@tf_op("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
+def fake_quantise(
+    b: Builder, x: Value, low: Value, high: Value, *, num_bits: int = 8, narrow_range: bool = False
+) -> Value:
+    """The range is first moved so that zero is one of the levels."""
+    first, last = int(narrow_range), 2**num_bits - 1
+    scale = (high - low) / (last - first)
+    zero = b.add(ops.Round("half_away_from_zero"), b.add(ops.Clamp(first, last), first - low / scale))
+    low, high = (first - zero) * scale, (last - zero) * scale
+    clamped = b.add(ops.Minimum(), b.add(ops.Maximum(), x, low), high)
+    levels = b.add(ops.Floor(), (clamped - low) * (1 / scale) + 0.5)
+    return b.where(b.add(ops.Equal(), scale, 0), 0, levels * scale + low)
+
+
+@tf_op("FakeQuantWithMinMaxArgs")
+def fake_quantise_fixed(
+    b: Builder, x: Value, *, min: float = -6.0, max: float = 6.0, num_bits: int = 8, narrow_range: bool = False
+) -> Value:
+    return fake_quantise(b, x, b.const(min), b.const(max), num_bits=num_bits, narrow_range=narrow_range)

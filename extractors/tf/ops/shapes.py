@@ -1,12 +1,11 @@
-"""Ops that make, rearrange and index tensors."""
+"""Ops that make and rearrange tensors."""
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 from mo_rnn import tf_layers
-from mo_rnn.plugin import I32, I64, Builder, UnsupportedError, Value, axis_in, known, layers, ops
+from mo_rnn.plugin import I32, Builder, Value, axis_in, known, layers, ops
 
 from ..attributes import StaticShape
 from . import tf_op
@@ -202,61 +201,3 @@ def space_to_batch(b: Builder, x: Value, block: Value, paddings: Value) -> Value
 @tf_op("BatchToSpaceND")
 def batch_to_space(b: Builder, x: Value, block: Value, crops: Value) -> Value:
     return tf_layers.batch_to_space(b, x, known(block, "the block's shape"), crops)
-
-
-@tf_op("Gather", "GatherV2")
-@on_each_part
-def gather(b: Builder, x: Value, indices: Value, axis: Value | None = None, *, batch_dims: int = 0) -> Value:
-    shared = batch_dims + indices.rank * (batch_dims < 0)
-    return b.gather(x, indices, known(axis, "the axis") if axis else shared, shared)
-
-
-@tf_op("ResourceGather")
-def resource_gather(b: Builder, x: Value, indices: Value, *, batch_dims: int = 0, dtype: Any = None) -> Value:
-    return gather(b, x, indices, batch_dims=batch_dims)
-
-
-def _refuse_bad_indices(policy: str) -> None:
-    if policy == "IGNORE":
-        raise UnsupportedError('bad_indices_policy="IGNORE" is not supported')
-
-
-@tf_op("GatherNd", "ResourceGatherNd")
-def gather_nd(b: Builder, x: Value, indices: Value, *, bad_indices_policy: str = "", dtype: Any = None) -> Value:
-    _refuse_bad_indices(bad_indices_policy)
-    return b.add(ops.GatherND(), x, indices)
-
-
-@tf_op("ScatterNd")
-def scatter_nd(b: Builder, indices: Value, updates: Value, shape: Value, *, bad_indices_policy: str = "") -> Value:
-    return scatter("sum", b, b.full(shape, 0, updates.dtype), indices, updates, bad_indices_policy=bad_indices_policy)
-
-
-def scatter(reduction: str, b: Builder, x: Value, at: Value, updates: Value, *, bad_indices_policy: str = "") -> Value:
-    _refuse_bad_indices(bad_indices_policy)
-    return b.add(ops.ScatterND(reduction), x, at, updates)
-
-
-for _name, _reduction in {"Update": "none", "Add": "sum", "Min": "min", "Max": "max"}.items():
-    tf_op(f"TensorScatter{_name}")(functools.partial(scatter, _reduction))
-
-
-@tf_op("SparseToDense")
-def sparse_to_dense(b: Builder, indices: Value, shape: Value, values: Value, default: Value) -> Value:
-    rows = indices if indices.rank == 2 else b.reshape(indices, [-1, 1])
-    return b.add(ops.ScatterND(), b.full(shape, default), rows, b.broadcast(values, [b.dim(rows, 0)]))
-
-
-@tf_op("Where")
-def where(b: Builder, condition: Value) -> Value:
-    return b.transpose(b.add(ops.NonZero(), condition))
-
-
-@tf_op("MatrixBandPart")
-def band_part(b: Builder, x: Value, below: Value, above: Value) -> Value:
-    """A negative number of diagonals keeps them all."""
-    offset = b.arange(b.dim(x, -1)) - b.unsqueeze(b.arange(b.dim(x, -2)), 1)
-    for distance, count in ((-offset, b.cast(below, I64)), (offset, b.cast(above, I64))):
-        kept = b.add(ops.LogicalOr(), b.add(ops.Less(), count, 0), b.add(ops.LessEqual(), distance, count))
-        x = b.where(kept, x, b.const(0, x.dtype))
-    return x

@@ -1,0 +1,99 @@
+"""Ops that read and write elements by index."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from mo_rnn.plugin import I32, I64, Builder, UnsupportedError, Value, known, ops
+
+from . import tf_op
+from .complex import on_each_part
+
+
+@tf_op("Gather", "GatherV2")
+@on_each_part
+def gather(b: Builder, x: Value, indices: Value, axis: Value | None = None, *, batch_dims: int = 0) -> Value:
+    shared = batch_dims + indices.rank * (batch_dims < 0)
+    return b.gather(x, indices, known(axis, "the axis") if axis else shared, shared)
+
+
+@tf_op("ResourceGather")
+def resource_gather(b: Builder, x: Value, indices: Value, *, batch_dims: int = 0, dtype: Any = None) -> Value:
+    return gather(b, x, indices, batch_dims=batch_dims)
+
+
+def _refuse_bad_indices(policy: str) -> None:
+    if policy == "IGNORE":
+        raise UnsupportedError('bad_indices_policy="IGNORE" is not supported')
+
+
+@tf_op("GatherNd", "ResourceGatherNd")
+def gather_nd(b: Builder, x: Value, indices: Value, *, bad_indices_policy: str = "", dtype: Any = None) -> Value:
+    _refuse_bad_indices(bad_indices_policy)
+    return b.add(ops.GatherND(), x, indices)
+
+
+@tf_op("ScatterNd")
+def scatter_nd(b: Builder, indices: Value, updates: Value, shape: Value, *, bad_indices_policy: str = "") -> Value:
+    return scatter("sum", b, b.full(shape, 0, updates.dtype), indices, updates, bad_indices_policy=bad_indices_policy)
+
+
+def scatter(reduction: str, b: Builder, x: Value, at: Value, updates: Value, *, bad_indices_policy: str = "") -> Value:
+    _refuse_bad_indices(bad_indices_policy)
+    return b.add(ops.ScatterND(reduction), x, at, updates)
+
+
+for _name, _reduction in {"Update": "none", "Add": "sum", "Min": "min", "Max": "max"}.items():
+    tf_op(f"TensorScatter{_name}")(functools.partial(scatter, _reduction))
+
+
+@tf_op("SparseToDense")
+def sparse_to_dense(b: Builder, indices: Value, shape: Value, values: Value, default: Value) -> Value:
+    rows = indices if indices.rank == 2 else b.reshape(indices, [-1, 1])
+    return b.add(ops.ScatterND(), b.full(shape, default), rows, b.broadcast(values, [b.dim(rows, 0)]))
+
+
+@tf_op("Where")
+def where(b: Builder, condition: Value) -> Value:
+    return b.transpose(b.add(ops.NonZero(), condition))
+
+
+@tf_op("MatrixBandPart")
+def band_part(b: Builder, x: Value, below: Value, above: Value) -> Value:
+    """A negative number of diagonals keeps them all."""
+    offset = b.arange(b.dim(x, -1)) - b.unsqueeze(b.arange(b.dim(x, -2)), 1)
+    for distance, count in ((-offset, b.cast(below, I64)), (offset, b.cast(above, I64))):
+        kept = b.add(ops.LogicalOr(), b.add(ops.Less(), count, 0), b.add(ops.LessEqual(), distance, count))
+        x = b.where(kept, x, b.const(0, x.dtype))
+    return x
+
+
+@tf_op("DynamicPartition")
+def partition(b: Builder, x: Value, partitions: Value, *, num_partitions: int) -> list[Value]:
+    chosen = (where(b, b.add(ops.Equal(), partitions, number)) for number in range(num_partitions))
+    return [b.add(ops.GatherND(), x, places) for places in chosen]
+
+
+@tf_op("DynamicStitch", "ParallelDynamicStitch")
+def stitch(b: Builder, *inputs: Value) -> Value:
+    """The inputs are the indices, and then for each its rows. Of two rows for one index, the later counts."""
+    indices, parts = inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :]
+    row = parts[0].shape[indices[0].rank :]
+    places = b.concat([b.reshape(x, [-1]) for x in indices], 0)
+    rows = b.concat([b.reshape(part, [-1, *row]) for part in parts], 0)
+    unset = b.full([b.reduce(ops.ReduceMax, places, 0) + 1], 0)
+    return b.gather(rows, b.add(ops.ScatterElements(0, "max"), unset, places, b.arange(b.dim(places, 0))))
+
+
+@tf_op("ListDiff")
+def list_difference(b: Builder, x: Value, y: Value, *, out_idx: Any = I32) -> tuple[Value, Value]:
+    """Older graphs work out a tensordot's axes with it."""
+    removed = set(known(y, "the list to remove"))
+    kept = b.const([place for place, item in enumerate(known(x, "the list")) if item not in removed], out_idx)
+    return b.gather(x, kept), kept
+
+
+@tf_op("InvertPermutation")
+def invert_permutation(b: Builder, order: Value) -> Value:
+    return b.add(ops.ScatterElements(0), order, order, b.cast(b.arange(b.dim(order, 0)), order.dtype))
