@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from mo_rnn.ops.kernels import GRUKernel, LSTMKernel, RNNKernel
-from mo_rnn.plugin import I32, Builder, Value, cells, layers, ops
+from mo_rnn.ops.kernels import GRUKernel, Kernel, LSTMKernel, RNNKernel
+from mo_rnn.plugin import Builder, Node, Value, cells, layers, ops, replacer
 
 _KERNELS = {"lstm": LSTMKernel, "gru": GRUKernel, "rnn": RNNKernel}
 _SATURATING = 3e4  # drives a sigmoid to exactly 0 or 1, and fits float16
@@ -44,23 +44,33 @@ def _spoken(activation: ops.Activation) -> str:
 
 def run(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> list[Value]:
     """A `masks.Run`."""
-    y, *finals = (_run_projected if ports.projection else _run_kernel)(b, layer, ports)
-    has_steps = b.add(ops.Less(), 0, b.dim(ports.x, 1))  # with none, the kernel leaves its final states unset
-    if has_steps.scalar == 1:
-        return [y, *finals]
-    initial = cells.initial_states(b, layer, ports, b.dim(ports.x, 0))
-    return [y, *(b.where(has_steps, final, first) for final, first in zip(finals, initial))]
-
-
-def _run_kernel(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> list[Value]:
+    if ports.projection:
+        return _run_projected(b, layer, ports, ports.projection)
     if ports.lengths:
         ports = _hold_cell_state(b, layer, ports, layers.length_mask(b, ports.lengths, ports.x, 1))
     batch, steps = b.dim(ports.x, 0), b.dim(ports.x, 1)
-    states = [b.unsqueeze(x, 1) for x in cells.initial_states(b, layer, ports, batch)]
+    states = [
+        b.broadcast(b.unsqueeze(given, 1) if given else b.const(0, ports.x.dtype), [batch, 1, layer.cell.hidden_size])
+        for given in (ports.h0, ports.c0)[: 1 + (layer.cell.kind == "lstm")]
+    ]
     weights = [b.unsqueeze(x, 0) for x in (ports.w, ports.r, _kernel_bias(b, layer, ports))]
     kernel = _KERNELS[layer.cell.kind](layer.cell, layer.direction)
-    outputs = b.add_all(kernel, ports.x, *states, b.full([batch], steps, I32), *weights)
+    outputs = b.add_all(kernel, ports.x, *states, b.broadcast(b.vector(steps), [batch]), *weights)
     return [b.squeeze(x, 1) for x in outputs]
+
+
+@replacer(Kernel, phase="legalize")
+def keep_states_without_steps(b: Builder, node: Node) -> dict[Value, Value]:
+    """With no step to take, a kernel leaves its final states unset."""
+    has_steps = _has_steps(b, node.inputs[0])
+    if has_steps.scalar == 1:
+        return {}
+    kept = {final: b.where(has_steps, final, initial) for final, initial in zip(node.outputs[1:], node.inputs[1:])}
+    return {final: guarded for final, guarded in kept.items() if final.users != [guarded.node]}
+
+
+def _has_steps(b: Builder, x: Value) -> Value:
+    return b.add(ops.Less(), 0, b.vector(b.dim(x, 1)))
 
 
 def _kernel_bias(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> Value:
@@ -82,20 +92,20 @@ def _hold_cell_state(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]
     return _with_features(b, ports, padding, b.const(push[:, None], ports.w.dtype))
 
 
-def _run_projected(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> list[Value]:
+def _run_projected(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value], projection: Value) -> list[Value]:
     """With h = P m + p, the kernel carries m, through the weights R P. As no m stands for h0, it enters with x."""
-    projection, offset = ports.projection, ports.projection_bias
-    assert projection
+    offset, steps = ports.projection_bias, b.dim(ports.x, 1)
+    h0 = cells.initial_states(b, layer, ports, b.dim(ports.x, 0))[0]
     inner = ports._replace(r=ports.r @ projection, h0=None, projection=None, projection_bias=None)
     if offset:
         inner = inner._replace(recurrent_bias=layers.linear(b, offset, ports.r, ports.recurrent_bias))
     if ports.h0 or offset:
-        h0, steps = cells.initial_states(b, layer, ports, b.dim(ports.x, 0))[0], b.dim(ports.x, 1)
         is_first = b.add(ops.Equal(), b.arange(steps), steps - 1 if layer.direction == "reverse" else 0)
         features = b.where(b.unsqueeze(is_first, 1), b.unsqueeze(h0 - offset if offset else h0, 1), 0)
         inner = _with_features(b, inner, features, ports.r)
-    y, h, c = _run_kernel(b, layer, inner)
-    return [layers.linear(b, y, projection, offset), layers.linear(b, h, projection, offset), c]
+    *carried, c = run(b, layer, inner)
+    y, h = (layers.linear(b, m, projection, offset) for m in carried)
+    return [y, b.where(_has_steps(b, ports.x), h, h0), c]
 
 
 def _with_features(b: Builder, ports: ops.Ports[Value], features: Value, weights: Value) -> ops.Ports[Value]:

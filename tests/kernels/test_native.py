@@ -89,6 +89,30 @@ def test_a_batched_gather_of_narrow_rows(tmp_path, batch, axis):
     assert_close(run(compile_graph(graph, tmp_path), x, indices), [expected])
 
 
+@pytest.mark.parametrize(("merge", "ops_left"), [("concat", 1), ("sum", 2), ("last_states", 1), ("chained", 2)])
+@pytest.mark.parametrize("compressed", [False, True])
+def test_two_directions_join_where_that_copies_nothing(tmp_path, merge, ops_left, compressed):
+    forward, reverse = Layer("gru"), Layer("gru", direction="reverse", order="hzr")
+
+    def merged(concat, first, second):
+        if merge == "sum":
+            return [first[0] + second[0]]
+        return [concat([first[index], second[index]], -1) for index in ([1] if merge == "last_states" else [0, 1])]
+
+    def model(b, x):
+        first = b.add_all(forward.op, *ops.Ports(x, **forward.weights))
+        h0 = first[1] if merge == "chained" else None
+        return merged(b.concat, first, b.add_all(reverse.op, *ops.Ports(x, **reverse.weights, h0=h0)))
+
+    graph = build(model, x=("N", "T", 3))
+    compiled = compile_graph(graph, tmp_path, compress_to_fp16=compressed)
+    assert (op_counts(graph)["GRUKernel"], native_kernels(compiled)) == (ops_left, 2)
+    for x in (floats(2, 4, 3), floats(3, 0, 3)):
+        first = forward.expected({"x": x})
+        second = reverse.expected({"x": x} | ({"h0": first[1]} if merge == "chained" else {}))
+        assert_close(run(compiled, x), merged(np.concatenate, first, second), 3e-3 if compressed else 1e-4)
+
+
 def test_half_precision(tmp_path):
     layer = Layer(fed=["lengths"])
     compiled = compile_graph(layer.graph(dtype=np.float16), tmp_path)

@@ -1,0 +1,42 @@
+"""A forward and a reverse kernel on one input become one op, where that adds no copy of their outputs."""
+
+from __future__ import annotations
+
+from mo_rnn.graph import ancestors
+from mo_rnn.ops.kernels import Kernel
+from mo_rnn.plugin import Builder, Node, Value, ops, replacer
+from mo_rnn.summary import LayerOrigin
+
+
+@replacer(Kernel, phase="back")
+def join_directions(b: Builder, node: Node) -> dict[Value, Value] | None:
+    if node.op.direction != "reverse":
+        return None
+    forward = next((user for user in node.inputs[0].users if _is_other_half(user, node)), None)
+    if forward is None:
+        return None
+    b.origin = LayerOrigin(forward.origin, node.op.cell, "bidirectional")
+    x, *states, lengths, w, r, bias = zip(forward.inputs, node.inputs)
+    inputs = [x[0], *(b.concat(pair, 1) for pair in states), lengths[0], *(b.concat(pair, 0) for pair in (w, r, bias))]
+    outputs = b.add_all(node.op.replace(direction="bidirectional"), *inputs)
+    return {
+        old: b.slice(new, 1, index, index + 1)
+        for index, half in enumerate((forward, node))
+        for old, new in zip(half.outputs, outputs)
+    }
+
+
+def _is_other_half(forward: Node, reverse: Node) -> bool:
+    if forward.op != reverse.op.replace(direction="forward") or forward.inputs[0] is not reverse.inputs[0]:
+        return False
+    readers = _readers(forward.output)
+    if readers != _readers(reverse.output) or not all(isinstance(reader.op, ops.Concat) for reader in readers):
+        return False
+    needed = ancestors([x.node for half in (forward, reverse) for x in half.inputs[1:]], stop=[forward.inputs[0]])
+    return forward not in needed and reverse not in needed
+
+
+def _readers(y: Value) -> list[Node]:
+    while len(y.uses) == 1 and isinstance(y.users[0].op, ops.Reshaping):
+        y = y.users[0].output
+    return y.users
