@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from mo_rnn import ops
 from mo_rnn.graph import Graph, Node, Value
+from mo_rnn.ops.kernels import Kernel
 
 
 class LayerNames:
@@ -29,8 +30,10 @@ class LayerNames:
 def _importance(node: Node) -> int:
     """Of equals, the last one is the chief."""
     if isinstance(node.op, ops.Parameter):
+        return 4
+    if isinstance(node.op, ops.Loop | Kernel):
         return 3
-    if node.op.bodies or node.op.ir_type.endswith(("Sequence", "Cell")):
+    if node.op.bodies:
         return 2
     return 1 if node.inputs and node.outputs else 0
 

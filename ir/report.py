@@ -17,7 +17,7 @@ from .wiring import Node, Source, element_type, show_type
 
 Report: TypeAlias = dict[str, Any]
 
-_MOST_SHOWN_VALUES = 16
+_MOST_SHOWN_VALUES = 8
 
 
 def summarise(model: Model) -> Report:

@@ -23,7 +23,7 @@ from .weights import Weights
 
 def translate(graph: Graph, name: str) -> tuple[Document, Weights]:
     constants: list[tuple[Layer, Tensor]] = []
-    network = _NetworkBuilder(graph, constants, LayerNames(graph), tensor_names(graph)).network
+    network = _NetworkBuilder(graph, constants, LayerNames(graph)).network
     weights = Weights(tensor for _, tensor in constants)
     for layer, tensor in constants:
         layer.attributes.update(offset=str(weights.offsets[tensor]), size=str(tensor.nbytes))
@@ -36,18 +36,23 @@ class _Output(NamedTuple):
 
 
 class _NetworkBuilder:
-    """Builds the `network` of one graph. Its constants join `constants`, to be given their place in the .bin."""
+    """Builds the `network` of the model's graph, or of a body of the node `holder`.
+
+    Its constants join `constants`, to be given their place in the .bin.
+    """
 
     def __init__(
         self,
         graph: Graph,
         constants: list[tuple[Layer, Tensor]],
         layer_names: LayerNames,
-        tensor_names: dict[Value, tuple[str, ...]],
+        holder: Node | None = None,
     ) -> None:
         self.network = Network([], [])
         self.layer_ids: dict[Node, int] = {}
-        self._constants, self._layer_names, self._tensor_names = constants, layer_names, tensor_names
+        self._constants, self._layer_names, self._holder = constants, layer_names, holder
+        self._tensor_names = {} if holder else tensor_names(graph)
+        self._prefix = f"{holder.origin.name}/" if holder and holder.origin.name else ""
         self._outputs: dict[Value, _Output] = {}
         self._literals: dict[Any, _Output] = {}
         for node in graph.ordered():
@@ -100,7 +105,7 @@ class _NetworkBuilder:
     ) -> Layer:
         layer = Layer(
             len(self.network.layers),
-            self._layer_names.unique(name or op.ir_type),
+            self._layer_names.unique(name or self._prefix + op.ir_type),
             op.ir_type,
             str(op.ir),
             {key: _show(value) for key, value in attributes.items()},
@@ -130,7 +135,7 @@ class _NetworkBuilder:
 
     def _result(self, node: Node, source: _Output) -> Layer:
         names, value = interface_names(node), node.inputs[0]
-        if self._tensor_names and names != source.port.names:
+        if not self._holder and names != source.port.names:
             # Names belong to tensors, so a value that is known by another name already needs a second tensor.
             copy = self._add(
                 ops.Convert, node.op.name, {"destination_type": value.dtype}, [source], [(value.type, names)]
@@ -138,9 +143,9 @@ class _NetworkBuilder:
             source = _Output(copy.id, copy.outputs[0])
         return self._add(ops.Result, self._layer_names.wanted_by(node), {}, [source], [])
 
-    def _body(self, graph: Graph) -> tuple[Network, list[int], list[int]]:
+    def _body(self, holder: Node, graph: Graph) -> tuple[Network, list[int], list[int]]:
         """The body's network, and the ids of its Parameters and its Results."""
-        inner = _NetworkBuilder(graph, self._constants, self._layer_names, {})
+        inner = _NetworkBuilder(graph, self._constants, self._layer_names, holder)
         parameters, results = ([inner.layer_ids[node] for node in nodes] for nodes in (graph.parameters, graph.results))
         return inner.network, parameters, results
 
@@ -154,7 +159,7 @@ class _NetworkBuilder:
             self._outputs[proceed] if proceed else self._literal(True),
             *(self._outputs[value] for value in others),
         ]
-        network, (iteration, *parameters), (condition, *results) = self._body(op.body)
+        network, (iteration, *parameters), (condition, *results) = self._body(node, op.body)
 
         sequences = op.group(parameters).sequences
         input_links = [Link(-1, iteration, {"purpose": "current_iteration"})]
@@ -172,7 +177,7 @@ class _NetworkBuilder:
     def _if(self, node: Node, inputs: list[_Output]) -> Layer:
         bodies = []
         for branch, graph in zip(("then", "else"), node.op.bodies):
-            network, parameters, results = self._body(graph)
+            network, parameters, results = self._body(node, graph)
             input_links = [Link(port, parameter) for port, parameter in enumerate(parameters, 1)]
             output_links = [Link(port, result) for port, result in enumerate(results, len(inputs))]
             bodies.append(Body(branch, network, input_links, output_links))

@@ -62,7 +62,8 @@ def _layer(layer: Layer, indent: str) -> Iterator[str]:
 
 
 def _port(port: Port) -> str:
-    names = ",".join([name.replace(",", "\\,") for name in port.names])
+    # A backslash escapes a comma and nothing escapes a backslash, so a name that ends in one must come last.
+    names = ",".join([name.replace(",", "\\,") for name in sorted(port.names, key=lambda name: name.endswith("\\"))])
     optional = {key: value for key, value in (("precision", port.precision), ("names", names)) if value}
     dims = "".join([f"<dim>{dim}</dim>" for dim in port.dims])
     return f'<port id="{port.id}"{_attributes(optional)}>{dims}</port>'

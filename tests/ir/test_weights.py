@@ -1,0 +1,83 @@
+import io
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from mo_rnn import ops
+from mo_rnn.errors import OptionError
+from mo_rnn.ir.weights import Weights
+from mo_rnn.mapped_file import MappedFile
+from mo_rnn.tensor import BLOCK_BYTES, Derived, Stored
+from tests.helpers import build, floats
+
+from .sample import write
+
+
+class Counted(Stored):
+    bytes_read = 0
+
+    def read(self, region):
+        part = super().read(region)
+        self.bytes_read += part.nbytes
+        return part
+
+
+def mapped(path, array):
+    path.write_bytes(b"header!!" + array.tobytes())
+    return MappedFile(path).tensor(8, array.dtype, array.shape)
+
+
+def test_equal_constants_are_stored_once():
+    array = floats(300, 200)
+    nearly = array.copy()
+    nearly[-1, -1] += 1
+    tensors = [Stored(array), Stored(nearly), Stored(array.copy()), Stored(np.asfortranarray(array))]
+    weights = Weights(tensors)
+    assert [weights.offsets[tensor] for tensor in tensors] == [0, array.nbytes, 0, 0]
+    assert weights.size == 2 * array.nbytes
+
+
+def test_unequal_constants_are_read_once():
+    tensors = [Counted(floats(300, 200, seed=seed)) for seed in range(5)]
+    Weights(tensors).write(io.BytesIO())
+    assert all(tensor.nbytes <= tensor.bytes_read < tensor.nbytes + 100 for tensor in tensors)
+
+
+def test_offsets_are_aligned():
+    arrays = [np.ones(3, bool), np.ones((), np.int64), np.ones(1, np.float16), floats(50), floats(0, 2), floats(0, 3)]
+    weights, file = Weights(map(Stored, arrays)), io.BytesIO()
+    weights.write(file)
+    assert list(weights.offsets.values()) == [0, 8, 16, 64, 264, 264]
+    for array, offset in zip(arrays, weights.offsets.values()):
+        assert file.getvalue()[offset : offset + array.nbytes] == array.tobytes()
+
+
+def test_large_weights_stream_from_their_file(tmp_path):
+    array = np.arange(3000 * 4001, dtype=np.float32).reshape(3000, 4001)
+    plain = mapped(tmp_path / "source", array)
+    negated = Derived(ops.Negative(), (plain,), plain.dtype, plain.shape)
+    small = Stored(np.arange(3, dtype=np.int8))
+    expected = {small: small.view, plain: array, Stored(plain.view.T, plain.file): array.T, negated: -array}
+
+    tracemalloc.start()
+    weights, reports = Weights(expected), []
+    with (tmp_path / "bin").open("wb") as file:
+        weights.write(file, lambda *report: reports.append(report))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert peak < 8 * BLOCK_BYTES < array.nbytes
+    assert reports == sorted(reports)
+    assert reports[-1] == (weights.size, (tmp_path / "bin").stat().st_size)
+    for tensor, wanted in expected.items():
+        written = np.fromfile(tmp_path / "bin", tensor.dtype, tensor.size, offset=weights.offsets[tensor])
+        assert np.array_equal(written.reshape(tensor.shape), wanted)
+
+
+def test_the_source_model_s_own_weights_are_not_overwritten(tmp_path):
+    weight = mapped(tmp_path / "model.bin", floats(100))
+    before = (tmp_path / "model.bin").read_bytes()
+    with pytest.raises(OptionError, match="holds the source model's weights"):
+        write(build(lambda b, x: x + b.const(weight) * 2.0, x=(100,)), tmp_path / "model.xml")
+    assert (tmp_path / "model.bin").read_bytes() == before
