@@ -136,7 +136,7 @@ def test_a_free_state_with_no_initial_value(tmp_path):
         ('<edge from-layer="0"', '<edge from-layer="999"', "dangling-edge"),
         ('<edge from-layer="0"', '<gone from-layer="0"', "loose-input"),
         ('<layer id="1"', '<layer id="0"', "duplicate-id"),
-        ('from-layer="0" from-port="0" to-layer="3"', 'from-layer="3" from-port="1" to-layer="3"', "cycle"),
+        ('from-layer="3" from-port="1" to-layer="6"', 'from-layer="6" from-port="3" to-layer="6"', "cycle"),
         ('internal_layer_id="0"', 'internal_layer_id="99"', "bad-port-map"),
         ('<input external_port_id="1"', '<input external_port_id="99"', "bad-port-map"),
         ('offset="0"', 'offset="100000"', "bad-constant"),

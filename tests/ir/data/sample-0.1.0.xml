@@ -206,7 +206,7 @@
 				<port id="2" precision="FP32"><dim>-1</dim><dim>2</dim><dim>4</dim></port>
 			</output>
 		</layer>
-		<layer id="26" name="smoother" type="If" version="opset8">
+		<layer id="26" name="smoother/If" type="If" version="opset8">
 			<input>
 				<port id="0" precision="BOOL"></port>
 				<port id="1" precision="FP32"><dim>2</dim><dim>4</dim></port>
@@ -226,31 +226,31 @@
 			</then_port_map>
 			<then_body>
 				<layers>
-					<layer id="0" name="Parameter" type="Parameter" version="opset1">
+					<layer id="0" name="smoother/Parameter" type="Parameter" version="opset1">
 						<data shape="2,4" element_type="f32"/>
 						<output>
 							<port id="0" precision="FP32"><dim>2</dim><dim>4</dim></port>
 						</output>
 					</layer>
-					<layer id="1" name="Parameter_1" type="Parameter" version="opset1">
+					<layer id="1" name="smoother/Parameter_1" type="Parameter" version="opset1">
 						<data shape="?,2,4" element_type="f32"/>
 						<output>
 							<port id="0" precision="FP32"><dim>-1</dim><dim>2</dim><dim>4</dim></port>
 						</output>
 					</layer>
-					<layer id="2" name="Parameter_2" type="Parameter" version="opset1">
+					<layer id="2" name="smoother/Parameter_2" type="Parameter" version="opset1">
 						<data shape="" element_type="i64"/>
 						<output>
 							<port id="0" precision="I64"></port>
 						</output>
 					</layer>
-					<layer id="3" name="Const_4" type="Const" version="opset1">
+					<layer id="3" name="smoother/Const" type="Const" version="opset1">
 						<data element_type="boolean" shape="" offset="304" size="1"/>
 						<output>
 							<port id="0" precision="BOOL"></port>
 						</output>
 					</layer>
-					<layer id="4" name="smoother/Loop" type="Loop" version="opset5">
+					<layer id="4" name="smoother" type="Loop" version="opset5">
 						<input>
 							<port id="0" precision="I64"></port>
 							<port id="1" precision="BOOL"></port>
@@ -274,36 +274,36 @@
 						</back_edges>
 						<body>
 							<layers>
-								<layer id="0" name="Parameter_3" type="Parameter" version="opset1">
+								<layer id="0" name="smoother/Parameter_3" type="Parameter" version="opset1">
 									<data shape="" element_type="i64"/>
 									<output>
 										<port id="0" precision="I64"></port>
 									</output>
 								</layer>
-								<layer id="1" name="Parameter_4" type="Parameter" version="opset1">
+								<layer id="1" name="smoother/Parameter_4" type="Parameter" version="opset1">
 									<data shape="2,4" element_type="f32"/>
 									<output>
 										<port id="0" precision="FP32"><dim>2</dim><dim>4</dim></port>
 									</output>
 								</layer>
-								<layer id="2" name="Parameter_5" type="Parameter" version="opset1">
+								<layer id="2" name="smoother/Parameter_5" type="Parameter" version="opset1">
 									<data shape="1,2,4" element_type="f32"/>
 									<output>
 										<port id="0" precision="FP32"><dim>1</dim><dim>2</dim><dim>4</dim></port>
 									</output>
 								</layer>
-								<layer id="3" name="smoother/Const" type="Const" version="opset1">
+								<layer id="3" name="smoother/Const_1" type="Const" version="opset1">
 									<data element_type="boolean" shape="" offset="304" size="1"/>
 									<output>
 										<port id="0" precision="BOOL"></port>
 									</output>
 								</layer>
-								<layer id="4" name="Result" type="Result" version="opset1">
+								<layer id="4" name="smoother/Result" type="Result" version="opset1">
 									<input>
 										<port id="0" precision="BOOL"></port>
 									</input>
 								</layer>
-								<layer id="5" name="smoother/Const_1" type="Const" version="opset1">
+								<layer id="5" name="smoother/Const_2" type="Const" version="opset1">
 									<data element_type="f32" shape="4" offset="308" size="16"/>
 									<output>
 										<port id="0" precision="FP32"><dim>4</dim></port>
@@ -327,7 +327,7 @@
 										<port id="2" precision="FP32"><dim>1</dim><dim>2</dim><dim>4</dim></port>
 									</output>
 								</layer>
-								<layer id="8" name="Const_5" type="Const" version="opset1">
+								<layer id="8" name="smoother/Const_3" type="Const" version="opset1">
 									<data element_type="i64" shape="1" offset="8" size="8"/>
 									<output>
 										<port id="0" precision="I64"><dim>1</dim></port>
@@ -359,7 +359,7 @@
 										<port id="1" precision="FP32"><dim>2</dim><dim>4</dim></port>
 									</output>
 								</layer>
-								<layer id="12" name="Result_1" type="Result" version="opset1">
+								<layer id="12" name="smoother/Result_1" type="Result" version="opset1">
 									<input>
 										<port id="0" precision="FP32"><dim>2</dim><dim>4</dim></port>
 									</input>
@@ -373,7 +373,7 @@
 										<port id="2" precision="FP32"><dim>1</dim><dim>2</dim><dim>4</dim></port>
 									</output>
 								</layer>
-								<layer id="14" name="Result_2" type="Result" version="opset1">
+								<layer id="14" name="smoother/Result_2" type="Result" version="opset1">
 									<input>
 										<port id="0" precision="FP32"><dim>1</dim><dim>2</dim><dim>4</dim></port>
 									</input>
@@ -397,12 +397,12 @@
 							</edges>
 						</body>
 					</layer>
-					<layer id="5" name="Result_3" type="Result" version="opset1">
+					<layer id="5" name="smoother/Result_3" type="Result" version="opset1">
 						<input>
 							<port id="0" precision="FP32"><dim>2</dim><dim>4</dim></port>
 						</input>
 					</layer>
-					<layer id="6" name="Result_4" type="Result" version="opset1">
+					<layer id="6" name="smoother/Result_4" type="Result" version="opset1">
 						<input>
 							<port id="0" precision="FP32"><dim>-1</dim><dim>2</dim><dim>4</dim></port>
 						</input>
@@ -426,36 +426,36 @@
 			</else_port_map>
 			<else_body>
 				<layers>
-					<layer id="0" name="Parameter_6" type="Parameter" version="opset1">
+					<layer id="0" name="smoother/Parameter_6" type="Parameter" version="opset1">
 						<data shape="2,4" element_type="f32"/>
 						<output>
 							<port id="0" precision="FP32"><dim>2</dim><dim>4</dim></port>
 						</output>
 					</layer>
-					<layer id="1" name="Parameter_7" type="Parameter" version="opset1">
+					<layer id="1" name="smoother/Parameter_7" type="Parameter" version="opset1">
 						<data shape="?,2,4" element_type="f32"/>
 						<output>
 							<port id="0" precision="FP32"><dim>-1</dim><dim>2</dim><dim>4</dim></port>
 						</output>
 					</layer>
-					<layer id="2" name="Parameter_8" type="Parameter" version="opset1">
+					<layer id="2" name="smoother/Parameter_8" type="Parameter" version="opset1">
 						<data shape="" element_type="i64"/>
 						<output>
 							<port id="0" precision="I64"></port>
 						</output>
 					</layer>
-					<layer id="3" name="Result_5" type="Result" version="opset1">
+					<layer id="3" name="smoother/Result_5" type="Result" version="opset1">
 						<input>
 							<port id="0" precision="FP32"><dim>2</dim><dim>4</dim></port>
 						</input>
 					</layer>
-					<layer id="4" name="smoother/Const_2" type="Const" version="opset1">
+					<layer id="4" name="smoother/Const_4" type="Const" version="opset1">
 						<data element_type="f32" shape="0,2,4" offset="324" size="0"/>
 						<output>
 							<port id="0" precision="FP32"><dim>0</dim><dim>2</dim><dim>4</dim></port>
 						</output>
 					</layer>
-					<layer id="5" name="Result_6" type="Result" version="opset1">
+					<layer id="5" name="smoother/Result_6" type="Result" version="opset1">
 						<input>
 							<port id="0" precision="FP32"><dim>0</dim><dim>2</dim><dim>4</dim></port>
 						</input>
@@ -532,7 +532,7 @@
 			</then_port_map>
 			<then_body>
 				<layers>
-					<layer id="0" name="Parameter_9" type="Parameter" version="opset1">
+					<layer id="0" name="sign/Parameter" type="Parameter" version="opset1">
 						<data shape="?,2,4" element_type="f32"/>
 						<output>
 							<port id="0" precision="FP32"><dim>-1</dim><dim>2</dim><dim>4</dim></port>
@@ -546,7 +546,7 @@
 							<port id="1" precision="FP32"><dim>-1</dim><dim>2</dim><dim>4</dim></port>
 						</output>
 					</layer>
-					<layer id="2" name="Const_6" type="Const" version="opset1">
+					<layer id="2" name="sign/Const_2" type="Const" version="opset1">
 						<data element_type="i64" shape="1" offset="8" size="8"/>
 						<output>
 							<port id="0" precision="I64"><dim>1</dim></port>
@@ -561,7 +561,7 @@
 							<port id="2" precision="FP32"><dim>1</dim><dim>-1</dim><dim>2</dim><dim>4</dim></port>
 						</output>
 					</layer>
-					<layer id="4" name="Result_7" type="Result" version="opset1">
+					<layer id="4" name="sign/Result" type="Result" version="opset1">
 						<input>
 							<port id="0" precision="FP32"><dim>1</dim><dim>-1</dim><dim>2</dim><dim>4</dim></port>
 						</input>
@@ -580,13 +580,13 @@
 			</else_port_map>
 			<else_body>
 				<layers>
-					<layer id="0" name="Parameter_10" type="Parameter" version="opset1">
+					<layer id="0" name="sign/Parameter_1" type="Parameter" version="opset1">
 						<data shape="?,2,4" element_type="f32"/>
 						<output>
 							<port id="0" precision="FP32"><dim>-1</dim><dim>2</dim><dim>4</dim></port>
 						</output>
 					</layer>
-					<layer id="1" name="sign/Const_2" type="Const" version="opset1">
+					<layer id="1" name="sign/Const_3" type="Const" version="opset1">
 						<data element_type="f32" shape="" offset="324" size="4"/>
 						<output>
 							<port id="0" precision="FP32"></port>
@@ -601,7 +601,7 @@
 							<port id="2" precision="FP32"><dim>-1</dim><dim>2</dim><dim>4</dim></port>
 						</output>
 					</layer>
-					<layer id="3" name="Const_7" type="Const" version="opset1">
+					<layer id="3" name="sign/Const_4" type="Const" version="opset1">
 						<data element_type="i64" shape="1" offset="8" size="8"/>
 						<output>
 							<port id="0" precision="I64"><dim>1</dim></port>
@@ -626,7 +626,7 @@
 							<port id="2" precision="FP32"><dim>2</dim><dim>-1</dim><dim>2</dim><dim>4</dim></port>
 						</output>
 					</layer>
-					<layer id="6" name="Result_8" type="Result" version="opset1">
+					<layer id="6" name="sign/Result_1" type="Result" version="opset1">
 						<input>
 							<port id="0" precision="FP32"><dim>2</dim><dim>-1</dim><dim>2</dim><dim>4</dim></port>
 						</input>
