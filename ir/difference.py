@@ -82,9 +82,9 @@ def _facts(node: Node) -> Report:
         facts[f"output {index}"] = " ".join([show_type(port), *sorted(port.names)])
     for scope in node.bodies:
         names = {inner.layer.id: inner.name for inner in scope.nodes}
-        for port, layer, attributes in (*scope.body.inputs, *scope.body.outputs):
+        for outer, layer, attributes in (*scope.body.inputs, *scope.body.outputs):
             facts[f"link of {names.get(layer)}"] = " ".join(
-                [f"port {port}", *map("=".join, sorted(attributes.items()))]
+                [f"port {outer}", *map("=".join, sorted(attributes.items()))]
             )
         facts |= {f"back edge to {names.get(to)}": names.get(result, "") for result, to in scope.body.back_edges}
     return facts

@@ -1,4 +1,5 @@
 import html
+import itertools
 import json
 import os
 import re
@@ -6,10 +7,10 @@ import shutil
 import subprocess
 
 import pytest
-
-from mo_rnn import ir, ops
 from mo_rnn.ir.arrangement import lay_out
 from mo_rnn.ir.page import to_html
+
+from mo_rnn import ir, ops
 from tests.helpers import build
 
 from .sample import RELEASED, edited, write
@@ -48,7 +49,7 @@ def test_edges_lead_downwards_and_boxes_do_not_overlap():
     assert all(points[a][1] < points[b][1] for a, b in edges)
     assert len(points) == steps + 3
     rows = sorted((y, x) for x, y in points.values())
-    assert all(a[0] != b[0] or b[1] - a[1] >= 168 for a, b in zip(rows, rows[1:]))
+    assert all(a[0] != b[0] or b[1] - a[1] >= 168 for a, b in itertools.pairwise(rows))
 
 
 @needs_chromium

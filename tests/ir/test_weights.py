@@ -3,10 +3,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from mo_rnn.ir.weights import Weights
 
 from mo_rnn import ops
 from mo_rnn.errors import OptionError
-from mo_rnn.ir.weights import Weights
 from mo_rnn.mapped_file import MappedFile
 from mo_rnn.tensor import BLOCK_BYTES, Derived, Stored
 from tests.helpers import build, floats
