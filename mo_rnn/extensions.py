@@ -59,7 +59,7 @@ def _module_spec(package: str, path: Path) -> importlib.machinery.ModuleSpec:
         raise OptionError(f"the extension {path} is neither a Python file nor a folder")
     file = str(path.absolute() / "__init__.py" if path.is_dir() else path.absolute())
     loader = importlib.machinery.SourceFileLoader(package, file) if os.path.isfile(file) else None
-    spec = importlib.machinery.ModuleSpec(package, loader, origin=loader and file)
+    spec = importlib.machinery.ModuleSpec(package, loader, origin=file if loader else None)
     spec.has_location = loader is not None
     spec.submodule_search_locations = [str(path.absolute())] if path.is_dir() else None
     return spec

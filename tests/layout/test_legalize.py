@@ -5,7 +5,7 @@ import pytest
 
 from mo_rnn.errors import UnsupportedError
 from mo_rnn.plugin import F32, I32, activations, control, layers, lists, ops
-from tests.helpers import assert_close, build, compile_graph, floats, op_counts, rewrite, run
+from tests.helpers import assert_close, build, compile_graph, evaluate, floats, op_counts, rewrite, run
 
 X = floats(2, 3)
 
@@ -97,6 +97,16 @@ def test_op(on_runtime, case):
     (got,) = on_runtime(function, *inputs)
     assert got.shape == np.shape(expected)
     np.testing.assert_allclose(got.astype(float), expected, rtol=0, atol=1e-5)
+
+
+def test_a_transposed_convolution_tied_to_a_convolution(on_runtime):
+    weights, x = floats(4, 4, 3, 3), floats(2, 4, 5, 5)
+
+    def tied(b, x):
+        kinds = (layers.convolution, layers.transposed_convolution)
+        return [kind(b, x, b.const(weights), None, layers.Window()) for kind in kinds]
+
+    assert_close(on_runtime(tied, x), evaluate(build(tied, x=x.shape), x))
 
 
 def test_reshapes_need_no_shape_arithmetic(tmp_path):
