@@ -3,7 +3,7 @@
 import numpy as np
 
 from mo_rnn import ops
-from tests.helpers import assert_close, build, compile_graph, floats, run
+from tests.helpers import assert_close, build, compile_graph, floats
 
 FEATURES = 3
 FUNCTIONS = {
@@ -84,9 +84,10 @@ class Layer:
     def check(self, folder, sizes=((1, 7), (5, 6), (3, 1), (3, 0), (1, 0), (2, 8)), keep=slice(None), **shape):
         """Converts the layer, and compares OpenVINO with the equations at each (batch, time)."""
         compiled = compile_graph(self.graph(keep=keep, **shape), folder)
+        request = compiled.create_infer_request()  # one for all calls, so that what a call leaves behind shows
         for batch, time in sizes:
             feeds = self.sample(batch, time)
-            assert_close(run(compiled, *feeds.values()), self.expected(feeds)[keep])
+            assert_close(request.infer(list(feeds.values())).to_tuple(), self.expected(feeds)[keep])
         return compiled
 
     def _real_steps(self, feeds):

@@ -50,6 +50,13 @@ def test_fixed_shapes(tmp_path, direction, masking, masked_output, states):
     assert all(output.partial_shape.is_static for output in compiled.outputs)
 
 
+@pytest.mark.parametrize("direction", ["forward", "reverse"])
+@pytest.mark.parametrize("masking", ["lengths", "mask"])
+def test_one_row_of_free_length(tmp_path, direction, masking):
+    layer = Layer(direction=direction, fed=["h0", "c0", masking])
+    assert native_kernels(layer.check(tmp_path, [(1, 7), (1, 2), (1, 0), (1, 9)], batch=1)) == 1
+
+
 @pytest.mark.parametrize("masking", [[], ["lengths"], ["mask"]], ids=["whole", "lengths", "mask"])
 @pytest.mark.parametrize("batch", [1, 5])
 def test_shapes_fixed_after_conversion(tmp_path, masking, batch):
