@@ -66,7 +66,7 @@ def settled(extract: Callable[[], Graph], output_ranks: Mapping[str, int]) -> Gr
             errors.append((error, len(guesses)))
         finally:
             _attempt.reset(token)
-        answers = [made.answer for made in guesses.values()]
+        answers = [one.answer for one in guesses.values()]
         while answers and not answers[-1]:
             answers.pop()
         if not answers:
@@ -78,9 +78,11 @@ def settled(extract: Callable[[], Graph], output_ranks: Mapping[str, int]) -> Gr
     if not graphs:
         raise max(errors, key=lambda failure: failure[1])[0]  # that of the attempt that got furthest
     graphs = [found for found in graphs if _has_ranks(found[0], output_ranks)] or graphs
-    if len(graphs) > 1:
-        raise _unsettled(next(one for one, other in zip(graphs[0][1], graphs[1][1]) if one.answer != other.answer))
-    return graphs[0][0]
+    (graph, made), *others = graphs
+    for other_graph, made_otherwise in others:
+        if str(other_graph) != str(graph):
+            raise _unsettled(next(one for one, other in zip(made, made_otherwise) if one.answer != other.answer))
+    return graph
 
 
 def _has_ranks(graph: Graph, ranks: Mapping[str, int]) -> bool:

@@ -53,6 +53,15 @@ def tensor_scatter(
     return scatter_elements(b, cache, b.broadcast(places, b.shape(update)), update, axis=axis)
 
 
+@onnx_op("GridSample")
+def grid_sample(
+    b: Builder, x: Value, grid: Value, *, align_corners: int = 0, mode: str = "linear", padding_mode: str = "zeros"
+) -> Value:
+    sampling = choice("mode", mode, {"linear": "bilinear", "bilinear": "bilinear", "nearest": "nearest"})
+    padding = choice("padding_mode", padding_mode, {"zeros": "zeros", "border": "border"})
+    return b.add(ops.GridSample(bool(align_corners), sampling, padding), x, grid)
+
+
 @onnx_op("NonZero")
 def non_zero(b: Builder, x: Value) -> Value:
     return b.add(ops.NonZero(), x if x.rank else b.unsqueeze(x, 0))

@@ -164,3 +164,15 @@ def _interpolated(
     return b.reduce(
         ops.ReduceSum, _picked(b, x, axis, taps) * b.unsqueeze(weights, range(2, x.rank + 1 - axis)), axis + 1
     )
+
+
+@onnx_op("AffineGrid")
+def affine_grid(b: Builder, theta: Value, size: Value, *, align_corners: int = 0) -> Value:
+    """ONNX's own definition squeezes a batch of 1 away."""
+    sizes = elements(b, size)[2:]
+    coordinates = [b.full(sizes, 1, theta.dtype)]
+    for axis, count in enumerate(sizes):
+        steps, last = b.cast(b.arange(count), theta.dtype), b.cast(count - 1, theta.dtype)
+        points = 2 * steps / b.add(ops.Maximum(), last, 1) - 1 if align_corners else (2 * steps - last) / (last + 1)
+        coordinates.append(b.broadcast(layers.along_axis(b, points, axis, len(sizes)), sizes))
+    return b.stack(coordinates[::-1], -1) @ b.unsqueeze(b.move_axis(theta, 1, 2), range(1, len(sizes)))

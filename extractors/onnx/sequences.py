@@ -21,7 +21,9 @@ class Listed(NamedTuple):
     def stacked(self, b: Builder) -> Stacked:
         if not all(agree(item.type, self.items[0].type) for item in self.items):
             raise UnsupportedError("a sequence of items of different shapes is indexed or resized while the model runs")
-        return Stacked(b.stack(self.items, 0) if self.items else lists.empty(b, 0, self.dtype))
+        if not self.items:
+            return Stacked(lists.empty(b, 0, self.dtype))
+        return Stacked(b.stack(self.items, 0), _uneven_axes(*(item.shape for item in self.items)))
 
 
 class Stacked(NamedTuple):
@@ -41,7 +43,9 @@ class Stacked(NamedTuple):
 
     def exact(self) -> Value:
         if self.uneven:
-            raise UnsupportedError("the sequence grows in a loop or a branch, and its items may differ in shape")
+            raise UnsupportedError(
+                "the sequence is built or indexed while the model runs, and its items may differ in shape"
+            )
         return self.stack
 
     def joined(self, b: Builder, axis: int) -> Value:
@@ -60,6 +64,10 @@ class Stacked(NamedTuple):
 
 
 AnySequence: TypeAlias = Listed | Stacked
+
+
+def _uneven_axes(*shapes: dims.Shape) -> frozenset[int]:
+    return frozenset(axis for axis, sizes in enumerate(zip(*shapes)) if len(set(sizes)) > 1)
 
 
 def _place(sequence: AnySequence, position: Value | None, default: int, ends: int = 0) -> int | None:
@@ -100,7 +108,7 @@ def sequence_insert(b: Builder, sequence: AnySequence, item: Value, position: Va
         return Listed((*sequence.items[:index], item, *sequence.items[index:]), item.dtype)
     stack, uneven, rows = sequence.stacked(b)
     if not stack.type.unwritten:
-        uneven |= {axis for axis, (old, new) in enumerate(zip(stack.shape[1:], item.shape)) if old != new}
+        uneven |= _uneven_axes(stack.shape[1:], item.shape)
     if position is None:
         more_rows = _extended(b, rows, b.move_axis(item, min(uneven), 0)) if rows and len(uneven) == 1 else None
         return Stacked(lists.append(b, stack, item), uneven, more_rows)
@@ -142,7 +150,7 @@ def split_to_sequence(
     size, chunk = x.shape[axis], split.scalar if split else 1
     if chunk == 1:
         stack = b.move_axis(x, axis, 0)
-        return Stacked(b.unsqueeze(stack, axis + 1) if split or keepdims else stack)
+        return Stacked(b.unsqueeze(stack, axis + 1) if keepdims else stack)  # as ONNX Runtime does, also with `split`
     if not isinstance(size, int) or not isinstance(chunk, int):
         raise UnsupportedError(f"axis {axis} of {x.type} and the size of the parts must be fixed")
     return Listed(tuple(b.slice(x, axis, start, start + chunk) for start in range(0, size, chunk)), x.dtype)

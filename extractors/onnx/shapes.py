@@ -75,7 +75,17 @@ def size_(b: Builder, x: Value) -> Value:
 def reshape(b: Builder, x: Value, shape: Value, *, allowzero: int = 0) -> Value:
     content = shape.type.content
     never_zero = content is not None and not any(dims.may_equal(size, 0) for size in content)
-    return b.add(ops.Reshape(special_zero=not allowzero and not never_zero), x, shape)
+    copies_dims = not allowzero and not never_zero
+    return b.add(ops.Reshape(special_zero=copies_dims), x if copies_dims else _before_guessed_squeeze(x), shape)
+
+
+def _before_guessed_squeeze(x: Value) -> Value:
+    """A reshape does not care which axes were squeezed, so it needs no guess about them."""
+    if x.made_by(ops.Squeeze) and x.node.inputs[0].node.origin is x.node.origin:
+        x = x.node.inputs[0]
+    while x.made_by(ops.Require) and x.node.origin.op_type == "Squeeze":
+        x = x.node.inputs[0]
+    return x
 
 
 @onnx_op("Flatten")

@@ -213,3 +213,26 @@ class SetItem(Op):
         result = np.broadcast_to(items, (len(items), *item.shape)).copy()
         result[index] = item
         return result
+
+
+class GridSample(Op, ir="opset9"):
+    """Samples images of [N, C, H, W] at a grid of [N, H', W', 2] points (x, y), where -1 and 1 are the edges."""
+
+    align_corners: bool
+    mode: str  # "bilinear" or "nearest"
+    padding_mode: str  # "zeros" or "border"
+
+    def infer(self, data: TensorType, grid: TensorType) -> TensorType:
+        if data.rank != 4 or grid.rank != 4:
+            raise UnsupportedError(f"only images can be sampled, not {data}")
+        return data.with_shape((same_dim(data.shape[0], grid.shape[0]), data.shape[1], *grid.shape[1:3]))
+
+    def evaluate(self, data: np.ndarray, grid: np.ndarray) -> np.ndarray:
+        rows, columns = self._weights(grid[..., 1], data.shape[2]), self._weights(grid[..., 0], data.shape[3])
+        return np.einsum("nchw,nyxh,nyxw->ncyx", data, rows, columns, optimize=True)
+
+    def _weights(self, points: np.ndarray, size: int) -> np.ndarray:
+        at = (points + 1) / 2 * (size - 1) if self.align_corners else ((points + 1) * size - 1) / 2
+        at = np.clip(at, 0, size - 1) if self.padding_mode == "border" else at
+        at = np.rint(at) if self.mode == "nearest" else at
+        return np.maximum(1 - np.abs(at[..., None] - np.arange(size)), 0)

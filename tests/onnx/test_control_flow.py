@@ -116,13 +116,13 @@ def test_a_ragged_sequence_that_keeps_its_length_is_carried(tmp_path):
 
 def test_split_map_and_join(tmp_path):
     text = """(float[T, 5] x) => (y, z) {
-        rows = SplitToSequence <keepdims = 0> (x)
+        rows = SplitToSequence <keepdims = 0> (x, one)
         waves = SequenceMap <body = each (float[5] row) => (float[5] wave) { wave = Sin (row) }> (rows)
         y = ConcatFromSequence <axis = 1, new_axis = 1> (waves)
         parts = SplitToSequence <axis = 1> (x, two)
         z = SequenceAt (parts, two)
     }"""
-    check(parse(text, two=2), tmp_path, [floats(3, 5)], [floats(1, 5)])
+    check(parse(text, one=1, two=2), tmp_path, [floats(3, 5)], [floats(1, 5)])
 
 
 SQUEEZE_IF_ONE = """(float[N, 3, T] x) => (%s y) {
@@ -156,8 +156,20 @@ def test_an_unsettled_rank_names_the_dimension(tmp_path):
 def test_squeeze_without_axes_follows_the_declared_rank(tmp_path, declared, fits, misfits):
     model = parse(f"(float[1, N, 3] x) => ({declared} y) {{ y = Squeeze (x) }}")
     compiled = check(model, tmp_path, [floats(1, fits, 3)])
-    with pytest.raises(RuntimeError, match="converted for other input shapes"):
+    with pytest.raises(RuntimeError):
         run(compiled, floats(1, misfits, 3))
+
+
+def test_a_rank_that_does_not_matter_stays_open(tmp_path):
+    model = parse("(float[1, N, 3] x) => (y) { z = Squeeze (x) y = Reshape (z, shape) }", shape=[-1, 3])
+    check(model, tmp_path, [floats(1, 1, 3)], [floats(1, 2, 3)])
+
+
+def test_a_rank_is_checked_after_a_recurrent_layer(tmp_path):
+    text = "(float[T, N, 3] x) => (float[N, 2] y) { all, h = RNN <hidden_size = 2> (x, w, r) y = Squeeze (h) }"
+    compiled = check(parse(text, w=floats(1, 2, 3), r=floats(1, 2, 2)), tmp_path, [floats(4, 2, 3)])
+    with pytest.raises(RuntimeError, match="converted for other input shapes"):
+        run(compiled, floats(4, 1, 3))
 
 
 def test_a_branch_that_cannot_fit_the_shapes_fails_only_when_taken(tmp_path):

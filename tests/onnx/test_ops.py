@@ -3,10 +3,13 @@
 import numpy as np
 import pytest
 
+from mo_rnn import pipeline
 from mo_rnn.errors import UnsupportedError
-from tests.helpers import floats
+from mo_rnn.options import Options
+from mo_rnn.registry import Registry
+from tests.helpers import assert_close, evaluate, floats
 
-from .oracle import Fixed, check, convert, single
+from .oracle import Fixed, answers, check, convert, single
 
 X, IMAGE, SIGNAL = floats(2, 3, 4), floats(2, 4, 7, 8), floats(2, 4, 11)
 INTEGERS = np.array([[-7, 7, 49], [5, -49, 0]])
@@ -111,6 +114,9 @@ CASES = [
     case("Resize", SIGNAL, None, [1.0, 1.0, 2.5], mode="linear", coordinate_transformation_mode="align_corners"),
     case("Resize", IMAGE, None, [1.0, 1.0, 0.6, 0.6], mode="linear", coordinate_transformation_mode="align_corners"),
     case("Resize", IMAGE, None, None, [2, 4, 3, 11], mode="cubic", antialias=1, exclude_outside=1),
+    case("GridSample", IMAGE, floats(2, 3, 5, 2), opset=16),
+    case("GridSample", IMAGE, floats(2, 3, 5, 2), opset=20, mode="nearest", padding_mode="border", align_corners=1),
+    case("AffineGrid", floats(1, 2, 3), [1, 1, 4, 5], opset=20),
     case("Col2Im", floats(2, 6, 10), [5, 4], [3, 1], strides=[1, 2], pads=[1, 0, 1, 0]),
     case("STFT", floats(2, 40, 1), 4, weights(12), 12),
     case("MelWeightMatrix", 20, 256, 16000, 20.0, 7600.0),
@@ -136,6 +142,8 @@ def test_op(tmp_path, op_type, inputs, attributes, free):
     if op_type == "STFT":
         model.graph.input[0].type.tensor_type.shape.dim[-1].dim_value = 1
     check(model, tmp_path, feeds)
+    graph = pipeline.extract(model, Options(framework="onnx"), Registry())
+    assert_close(evaluate(graph, *feeds), answers(model, *feeds))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from mo_rnn.registry import Registry
 
 EXTRACTORS = Registry().extractors("onnx")
 REFUSED = {("Constant", "value_string"), ("Constant", "value_strings")}
-DEFAULT_SPELLED_OTHERWISE = {("RNN", "activations"), ("Clip", "min"), ("Clip", "max")}
+DEFAULT_SPELLED_OTHERWISE = {("RNN", "activations"), ("Clip", "min"), ("Clip", "max"), ("GridSample", "mode")}
 
 
 def versions(op_type):
