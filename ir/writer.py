@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 
@@ -61,6 +62,7 @@ def _layer(layer: Layer, indent: str) -> Iterator[str]:
     yield f"{indent}</layer>"
 
 
+@functools.lru_cache(1024)  # most ports are alike
 def _port(port: Port) -> str:
     # A backslash escapes a comma and nothing escapes a backslash, so a name that ends in one must come last.
     names = ",".join([name.replace(",", "\\,") for name in sorted(port.names, key=lambda name: name.endswith("\\"))])
