@@ -10,7 +10,7 @@ import numpy as np
 
 from . import dims
 from .dims import Dim, Shape
-from .errors import ShapeError
+from .errors import ShapeError, UnsupportedError
 
 DType: TypeAlias = np.dtype[Any]
 
@@ -49,7 +49,7 @@ class TensorType(NamedTuple):
     @property
     def static_shape(self) -> tuple[int, ...]:
         if not self.is_static:
-            raise ShapeError(f"a fixed shape is needed, but the tensor is {self}")
+            raise UnsupportedError(f"a fixed shape is needed, but the tensor is {self}")
         return cast(tuple[int, ...], self.shape)
 
     def with_shape(self, shape: Iterable[Dim]) -> TensorType:
@@ -100,7 +100,7 @@ def common_dtype(types: Sequence[TensorType]) -> DType:
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
     longest = max(shapes, key=len)
-    if all(shape == longest or not shape for shape in shapes):
+    if all(shape == longest[len(longest) - len(shape) :] for shape in shapes):
         return longest
     try:
         return tuple(map(dims.broadcast, *((1,) * (len(longest) - len(shape)) + shape for shape in shapes)))
@@ -111,7 +111,7 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
 def sizes_in(vector: TensorType) -> Shape:
     """The dimensions that a shape vector holds; an element that may be negative gives an unknown one."""
     if vector.rank != 1 or not isinstance(vector.shape[0], int) or vector.shape[0] > MOST_CONTENT:
-        raise ShapeError(f"the result's rank is unknown, because its shape is a {vector}")
+        raise UnsupportedError(f"the result's rank is unknown, because its shape is a {vector}")
     if vector.content is None:
         return tuple(dims.unknown() for _ in range(vector.shape[0]))
     if any(isinstance(dim, int) and dim < 0 for dim in vector.content):
