@@ -15,12 +15,8 @@ _MOST_FOLDING_WORK = 1 << 16  # multiply-adds a row and step: about what a loop'
 def obstacles(layer: ops.RNNSequence, ports: ops.Ports[Value]) -> str:
     """Why the layer cannot run on a kernel; empty if it can."""
     cell = layer.cell
-    usual = (ops.SIGMOID, ops.TANH, ops.RELU) if cell.kind == "rnn" else ()
-    pairs = zip(cell.activations, ops.DEFAULT_ACTIVATIONS[cell.kind])
-    unusual = dict.fromkeys(_spoken(given) for given, default in pairs if given not in (default, *usual))
     weights = (ports.w, ports.r, ports.bias, ports.recurrent_bias, ports.projection, ports.projection_bias)
     features = {
-        f"{' and '.join(unusual)} in that place": unusual,
         "peepholes": ports.peepholes,
         "layer normalisation": ports.norm_scale,
         "a clip on the gates": cell.clip,
@@ -29,17 +25,21 @@ def obstacles(layer: ops.RNNSequence, ports: ops.Ports[Value]) -> str:
         "coupled gates": cell.input_forget,
         "weights that are not constant": any(x and not x.constant for x in weights),
     }
-    if found := [name for name, present in features.items() if present]:
+    if found := _unusual_activations(cell) + [name for name, present in features.items() if present]:
         return f"no kernel takes {', or '.join(found)}"
     if ports.projection and ports.r.constant:
         rows, outputs = ports.r.constant.shape
         if rows * (cell.hidden_size - outputs) > _MOST_FOLDING_WORK:
-            return f"that is faster than folding its projection to {outputs} into a kernel's weights"
+            return f"its projection to {outputs} is so narrow that a kernel would be slower"
     return ""
 
 
-def _spoken(activation: ops.Activation) -> str:
-    return "hard_sigmoid" if activation == ops.Activation("clamp", 0, 1) else activation.name
+def _unusual_activations(cell: ops.Cell) -> list[str]:
+    names = ["hard_sigmoid" if given == ops.Activation("clamp", 0, 1) else given.name for given in cell.activations]
+    if cell.kind == "rnn":
+        return [] if cell.activations[0] in (ops.SIGMOID, ops.TANH, ops.RELU) else names
+    places = zip(names, ("the gates", "the candidate", "the output"), ops.DEFAULT_ACTIVATIONS[cell.kind])
+    return [f"{name} on {place}" for name, place, usual in places if name != usual.name]
 
 
 def run(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> list[Value]:
