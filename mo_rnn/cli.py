@@ -28,7 +28,8 @@ def run() -> NoReturn:
     """Runs `main` as a process of its own, tuned to start and end quickly."""
     gc.set_threshold(500_000)  # imports and graphs leave little garbage, but many objects to scan
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads take longer to start than all our products
-    signal.signal(signal.SIGTERM, _interrupt)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -37,9 +38,9 @@ def run() -> NoReturn:
         sys.stdout.flush()
     except KeyboardInterrupt as interruption:
         print("interrupted", file=sys.stderr)
-        code = 128 + (interruption.args or (signal.SIGINT,))[0]
-    except BrokenPipeError:
-        code = 128 + 13
+        code = 128 + interruption.args[0]
+    except BrokenPipeError:  # a reader such as `head` has seen enough
+        code = 141
     sys.stderr.flush()
     atexit._run_exitfuncs()
     os._exit(code)  # freeing every node and module one by one would take a tenth of the time

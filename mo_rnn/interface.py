@@ -40,6 +40,9 @@ def extract_model(extraction: Extraction, options: Options) -> Graph:
         specs = {name: _with_traceable_ones(declared[name], spec) for name, spec in specs.items()}
     source, is_whole = _cut_off(model, cuts), not (options.output or cuts)
     graph = settled(lambda: _extract(extraction, source, declared, specs, outputs, is_whole), model.output_ranks)
+    present = {node.op.name for node in graph.parameters}
+    if unused := [specs[name].name for name in cuts if specs[name].value is None and name not in present]:
+        raise OptionError(f"--input cuts the model at {unused[0]!r}, but no output depends on that")
     preprocess(graph, options)
     return graph
 
@@ -131,12 +134,13 @@ def _extract(
     extraction.check_supported(schedule.nodes)
     aliases = _aliases(extraction.model, [*declared, *outputs])
     graph, inputs, needed = Graph(), {}, set(schedule.leaves)
+    specs = {name: specs.get(name, InputSpec(name)) for name in (*specs, *declared) if name in needed or keep_unused}
+    _check_described([(declared[name], spec) for name, spec in specs.items() if spec.value is None])
     with Repairing(graph) as b:
-        for name in dict.fromkeys([*specs, *declared]):
-            spec = specs.get(name, InputSpec(name))
+        for name, spec in specs.items():
             if spec.value is not None:
                 inputs[name] = _frozen(b, declared[name], spec)
-            elif name in needed or keep_unused:
+            else:
                 given = graph.add_input(_input_type(declared[name], spec, b.resized), name, aliases[name])
                 inputs[name] = b.cast(given, declared[name].dtype or given.dtype)
         scope = extraction.scope(inputs)
@@ -161,16 +165,23 @@ def _aliases(model: SourceModel, ports: Sequence[str]) -> dict[str, tuple[str, .
     return aliases
 
 
-def _input_type(declared: SourceInput, spec: InputSpec, resized: Resized) -> TensorType:
-    if declared.dtype == np.dtype(object):
-        raise UnsupportedError(
-            f"the input {spec.name!r} is not a tensor of a supported type", hint="Cut the model after it with --input."
-        )
-    shape = declared.shape if spec.shape is None else spec.shape
-    if shape is None:
+def _check_described(inputs: Sequence[tuple[SourceInput, InputSpec]]) -> None:
+    for declared, spec in inputs:
+        if declared.dtype == np.dtype(object):
+            raise UnsupportedError(
+                f"the input {spec.name!r} is not a tensor of a supported type",
+                hint="Cut the model after it with --input.",
+            )
+    if names := [spec.name for declared, spec in inputs if declared.shape is None and spec.shape is None]:
+        example = ",".join(f"{name}[...]" for name in names)
         raise OptionError(
-            f"the input {declared.name!r} has no shape", hint=f'Give one, such as --input "{spec.name}[1,?,8]".'
+            f"the file has no shape for the input{'s' * (len(names) > 1)} {', '.join(map(repr, names))}",
+            hint=f'Give --input "{example}", with sizes such as [1,?,8], where ? is free.',
         )
+
+
+def _input_type(declared: SourceInput, spec: InputSpec, resized: Resized) -> TensorType:
+    shape = (declared.shape or ()) if spec.shape is None else spec.shape
     if declared.shape is not None and len(shape) != len(declared.shape):
         raise OptionError(
             f"the input {spec.name!r} has {len(declared.shape)} dimensions, {_shown(declared.shape)}, not {len(shape)}"

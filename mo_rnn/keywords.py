@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeAlias, TypedDict
 
 from . import option_syntax as syntax
@@ -47,7 +48,7 @@ class Keywords(TypedDict, total=False):
     source_layout: str | Mapping[str, str] | None
     target_layout: str | Mapping[str, str] | None
 
-    extensions: PathLike | Sequence[PathLike] | None
+    extensions: PathLike | ModuleType | Sequence[PathLike | ModuleType] | None
     disable_replacers: str | Sequence[str] | None
     dump_graphs: PathLike | None
     verify: bool
@@ -195,10 +196,9 @@ def _names(value: Any) -> tuple[str, ...]:
     return tuple(name.strip() for name in (value.split(",") if isinstance(value, str) else value) if name.strip())
 
 
-def _paths(value: Any) -> tuple[Path, ...]:
-    return tuple(
-        map(Path, _names(value) if isinstance(value, str) else value if isinstance(value, Iterable) else [value])
-    )
+def _extensions(value: Any) -> tuple[Path | ModuleType, ...]:
+    listed = _names(value) if isinstance(value, str) else value if isinstance(value, Iterable) else [value]
+    return tuple(item if isinstance(item, ModuleType) else Path(item) for item in listed)
 
 
 def _alike(values: Iterable[Any]) -> bool:
@@ -212,7 +212,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "freeze_placeholder_with_value": _frozen,
     "batch": _batch,
     "scale": _finite,
-    "extensions": _paths,
+    "extensions": _extensions,
     "state_pairs": lambda pairs: tuple(pairs.items()),
     "transform": lambda text: [syntax.transform(item) for item in syntax.items(text)],
     **{name: _switch for name in Options.fields if getattr(Options, name) is False},

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
 from .record import Record
@@ -66,7 +67,7 @@ class Options(Record):
     reverse_input_channels: bool = False
     layout: tuple[Layout, ...] = ()
 
-    extensions: tuple[Path, ...] = ()
+    extensions: tuple[Path | ModuleType, ...] = ()
     disable_replacers: tuple[str, ...] = ()
     dump_graphs: Path | None = None
     verify: bool = False

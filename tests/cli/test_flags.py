@@ -207,6 +207,7 @@ def test_verbose_lists_the_ports(flags, capsys):
         (["--remove_memory"], 2, "Kaldi"),
         (["--input", "a[2,3,1]"], 1, "has 2 dimensions"),
         (["--input", "t,squash"], 1, "more than once"),
+        (["--input", "s", "--output", "t"], 1, "no output depends"),
         (["--input", "5:add"], 1, "no input 5"),
         (["--input", "repeats->[1.5,1]"], 1, "does not fit its int64[2]"),
         (["--input", "repeats->[1,2,3]"], 1, "does not fit its int64[2]"),

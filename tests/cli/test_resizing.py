@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from defusedxml import ElementTree
 
 from mo_rnn import OptionError, convert_model
 from tests.helpers import assert_close, floats
@@ -125,6 +126,7 @@ def test_ids_fed_as_floats_stay_exact_in_bfloat16(tmp_path):
         "(float[N, 8] x) => (int32[] y)", body, flat=[-1], offset=np.float32(1), table=np.arange(5000, dtype=np.int32)
     )
     model, x = convert_model(source), np.arange(4001, 4017, dtype=np.float32).reshape(2, 8)
-    marked = {op.get_type_name() for op in model.to_openvino().get_ops() if "precise_0" in op.get_rt_info()}
+    layers = ElementTree.parse(model.save(tmp_path)).iter("layer")
+    marked = {layer.get("type") for layer in layers if layer.find("rt_info/attribute[@name='precise']") is not None}
     assert marked >= {"Parameter", "Reshape", "Subtract", "Convert"} and "Gather" not in marked
-    assert request(model, precision=None).infer([x])[0].tolist() == list(range(4000, 4016))
+    assert request(model, precision="bf16").infer([x])[0].tolist() == list(range(4000, 4016))

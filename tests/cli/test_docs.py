@@ -1,0 +1,61 @@
+"""Runs what the README and the docs show, page by page, in a folder that holds the examples.
+
+A `mo_rnn` command about a file that the reader is to bring is only parsed. The plugin guide has a test of its own.
+"""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from mo_rnn import cli, flags
+
+from .models import ROOT, python
+
+PAGES = [page for page in (*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))) if page.name != "plugins.md"]
+MODEL_ENDINGS = (".onnx", ".pb", ".pbtxt", ".meta", ".h5", ".keras", ".tflite", ".params", ".json", ".xml", ".npz", "/")
+
+
+def blocks(page):
+    return re.findall(r"^```(sh|bash|python)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def is_runnable(arguments):
+    read = [
+        word for flag, word in zip(["", *arguments], arguments) if not flag.startswith(("-o", "--output", "--dump"))
+    ]
+    return all(Path(word).exists() for word in read if word.endswith(MODEL_ENDINGS) and not word.startswith("-"))
+
+
+def run_command(words):
+    program, *arguments = words
+    if words[:2] == ["python", "mo_rnn.py"]:
+        run_command(["mo_rnn", *arguments[1:]])
+    elif Path(program).name == "mo_rnn" and is_runnable(arguments):
+        assert cli.main(arguments) == 0, words
+    elif Path(program).name == "mo_rnn" and arguments[0] != "inspect":
+        flags.parser().parse_args(arguments)
+    elif program == "python" and arguments[0].startswith("examples/"):
+        python(*arguments, check=True)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_the_pages_commands_and_code_run(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    namespace = {}
+    for language, text in blocks(page):
+        if language == "python":
+            exec(compile(text, page.name, "exec"), namespace)
+        else:
+            for command in re.split(r"\n|&&", text.replace("\\\n", " ")):
+                if words := shlex.split(command, comments=True):
+                    run_command(words)
+
+
+def test_every_flag_in_the_help_is_documented():
+    text = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
+    shown = set(re.findall(r"--\w+", flags.parser().format_help())) - {"--version", "--extension"}
+    assert not {flag for flag in shown if flag not in text}
