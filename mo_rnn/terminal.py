@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import sys
-import time
 from typing import Self
 
-_PATIENCE_S = 0.5  # quicker work shows no bar
 _BAR_WIDTH = 30
 
 
@@ -19,12 +17,11 @@ class ProgressBar:
     """One line on standard error, if that is a terminal. It is wiped when the `with` block ends."""
 
     def __enter__(self) -> Self:
-        self._shown_from = time.monotonic() + _PATIENCE_S
         self._line = ""
         return self
 
     def __call__(self, step: str, done: float) -> None:
-        if sys.stderr.isatty() and time.monotonic() >= self._shown_from:
+        if sys.stderr.isatty():
             self._draw(f"[{'#' * round(done * _BAR_WIDTH):.<{_BAR_WIDTH}}] {done:4.0%} {step}")
 
     def __exit__(self, *exception: object) -> None:

@@ -34,9 +34,6 @@ class Sources:
             seen.update(earlier)
         return sources
 
-    def of_initial(self, layer: Node, port: int) -> set[Value]:
-        return self.of(*filter(None, layer.inputs[port : port + 1]))
-
     def _moved_from(self, value: Value) -> Sequence[Value]:
         op, inputs = value.node.op, value.node.inputs
         if isinstance(op, ops.If):
@@ -77,7 +74,11 @@ def find_pairs(graph: Graph, given: dict[Node, Node]) -> dict[Node, Node]:
     made_of = {result: sources.of(result.inputs[0]) for result in graph.results}
     needs = {result: set(ancestors([result])).intersection(graph.parameters) for result in graph.results}
     layer_states = [
-        (sources.of_initial(layer, port), final, layer.output if index == 0 and _is_one_step(layer) else None)
+        (
+            sources.of(*filter(None, layer.inputs[port : port + 1])),
+            final,
+            layer.output if index == 0 and _is_one_step(layer) else None,
+        )
         for layer in graph.all_nodes()
         for index, (port, final) in enumerate(axes.states_of(layer))
     ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from mo_rnn import axes
-from mo_rnn.plugin import Graph, Node, OptionError, Options, Value, dims, ops, replacer
+from mo_rnn.plugin import Graph, Node, OptionError, Options, UnsupportedError, Value, dims, ops, replacer
 from mo_rnn.resizing.substitution import substituted
 
 from .causality import Causality, refusal
@@ -19,7 +19,7 @@ def place_state(graph: Graph, options: Options) -> Graph:
     pairs = named_pairs(graph, options.state_pairs)
     if options.stateful or options.expose_states:
         pairs = find_pairs(graph, pairs)
-        _carry_hidden_state(graph, pairs)
+        _Stream(graph, pairs).carry_hidden_state()
         if not (pairs or graph.reads):
             raise OptionError(
                 "the model has no recurrent state that could be found",
@@ -35,42 +35,58 @@ def place_state(graph: Graph, options: Options) -> Graph:
     return substituted(graph, ones) if ones else graph
 
 
-def _carry_hidden_state(graph: Graph, pairs: Mapping[Node, Node]) -> None:
-    """Gives a variable to all that must outlast a call, but that the model neither passes out nor keeps."""
-    sources = Sources(graph)
-    own = {node.output for node in (*pairs, *graph.reads.values())}
+class _Stream:
+    """The model's layers, its time axis, and the state that it has of its own: its pairs and its variables."""
 
-    def hidden_ports(layer: Node) -> list[int]:
-        return [port for port, _ in axes.states_of(layer) if not own & sources.of_initial(layer, port)]
+    def __init__(self, graph: Graph, pairs: Mapping[Node, Node]) -> None:
+        self.graph, self.pairs, self.sources = graph, pairs, Sources(graph)
+        self.own = {node.output for node in (*pairs, *graph.reads.values())}
+        self.layers = [node for node in graph.all_nodes() if axes.sequence_axes(node) and axes.states_of(node)]
+        self.with_state = [x for x in self.layers if len(self.hidden_ports(x)) < len(axes.states_of(x))]
+        inputs = [x for x in graph.inputs if x not in self.own]
+        self.time = follow_time(inputs, self.layers, self.with_state)
+        self.lengths = [self.time[x].size for x in inputs if x in self.time]
 
-    layers = [node for node in graph.all_nodes() if axes.sequence_axes(node) and axes.states_of(node)]
-    with_state = [layer for layer in layers if len(hidden_ports(layer)) < len(axes.states_of(layer))]
-    inputs = [x for x in graph.inputs if x not in own]
-    time = follow_time(inputs, layers, with_state)
-    lengths = [time[x].size for x in inputs if x in time]
-    stepping = [layer for layer in layers if axes.steps_along(layer, time)]
+    def is_own(self, x: Value | None) -> bool:
+        return x is not None and not self.own.isdisjoint(self.sources.of(x))
 
-    if own and all(isinstance(length, int) for length in lengths) and not any(map(hidden_ports, stepping)):
-        remembering = with_state  # it is made for frames of one size, and what it does within a frame is its own affair
-    elif own and not with_state and all(isinstance(length, int) for length in lengths):
-        remembering = []
-    elif all(length == 1 for length in lengths):
-        remembering = _single_steps(graph, layers)
-    else:
-        causality = Causality(graph, time, lambda x: bool(own & sources.of(x)))
-        remembering = causality.remembering_nodes(pairs.values())
-    if backwards := next(filter(runs_backwards, remembering), None):
-        raise refusal(backwards, "it runs backwards in time")
-    timed: dict[Node, list[tuple[int, Value]]] = {
-        node: [(port, x) for port, x in enumerate(node.inputs) if x in time] for node in remembering
-    }
-    for node in remembering:
-        if not axes.sequence_axes(node):
-            port, x = timed[node][0]
-            carry_context(node, node.inputs[port], time[x].axis)
-        elif node.graph is graph and hidden_ports(node):
-            carry_layer_state(node, hidden_ports(node))
-    graph.prune()
+    def hidden_ports(self, layer: Node) -> list[int]:
+        """Where the layer takes an initial state that the model does not carry over itself."""
+        inputs = dict(enumerate(layer.inputs))
+        return [port for port, _ in axes.states_of(layer) if not self.is_own(inputs.get(port))]
+
+    def carry_hidden_state(self) -> None:
+        """Gives a variable to all else that must outlast a call."""
+        remembering = self.remembering_nodes()
+        if backwards := next(filter(runs_backwards, remembering), None):
+            raise refusal(backwards, "it runs backwards in time")
+        places = {node: [self.time.get(x) for x in node.inputs] for node in remembering}  # rewiring changes the inputs
+        for node in remembering:
+            if not axes.sequence_axes(node):
+                port, place = next((port, place) for port, place in enumerate(places[node]) if place)
+                carry_context(node, node.inputs[port], place.axis)
+            elif node.graph is self.graph and (ports := self.hidden_ports(node)):
+                carry_layer_state(node, ports)
+        self.graph.prune()
+
+    def remembering_nodes(self) -> list[Node]:
+        if all(length == 1 for length in self.lengths):
+            if not self.own:
+                return _single_steps(self.graph, self.layers)
+            return [layer for layer in self.layers if layer in self.with_state or axes.steps_along(layer, self.time)]
+        try:
+            return Causality(self.graph, self.time, self.is_own).remembering_nodes(self.pairs.values())
+        except UnsupportedError:
+            if not self.works_in_frames():
+                raise
+            return self.with_state
+
+    def works_in_frames(self) -> bool:
+        """Whether it carries its own state, and takes or cuts frames: what it does within one is its own affair."""
+        stepping = [layer for layer in self.layers if axes.steps_along(layer, self.time)]
+        steps = [x.shape[axis] for layer in stepping for x, axis in axes.sequence_axes(layer)]
+        is_framed = all(isinstance(length, int) or length not in steps for length in self.lengths)
+        return bool(self.own) and is_framed and not (self.with_state and any(map(self.hidden_ports, stepping)))
 
 
 def _single_steps(graph: Graph, layers: list[Node]) -> list[Node]:

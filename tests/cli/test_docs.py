@@ -19,7 +19,9 @@ MODEL_ENDINGS = (".onnx", ".pb", ".pbtxt", ".meta", ".h5", ".keras", ".tflite", 
 
 
 def blocks(page):
-    return re.findall(r"^```(sh|bash|python)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+    return re.findall(
+        r"^```(sh|bash|console|python)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
+    )
 
 
 def is_runnable(arguments):
@@ -50,7 +52,10 @@ def test_the_pages_commands_and_code_run(page, tmp_path, monkeypatch):
         if language == "python":
             exec(compile(text, page.name, "exec"), namespace)
         else:
-            for command in re.split(r"\n|&&", text.replace("\\\n", " ")):
+            text = text.replace("\\\n", " ")
+            if language == "console":
+                text = "\n".join(re.findall(r"^\$ (.*)", text, re.MULTILINE))
+            for command in re.split(r"\n|&&", text):
                 if words := shlex.split(command, comments=True):
                     run_command(words)
 

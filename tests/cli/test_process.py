@@ -66,7 +66,6 @@ def test_a_signal_ends_it_quietly_and_leaves_no_file(number, tmp_path):
 
 @pytest.mark.parametrize("is_terminal", [True, False])
 def test_the_progress_bar_shows_on_a_terminal_and_is_wiped(is_terminal, monkeypatch, capsys):
-    monkeypatch.setattr(terminal, "_PATIENCE_S", 0)
     monkeypatch.setattr("sys.stderr.isatty", lambda: is_terminal)
     with terminal.ProgressBar() as progress:
         progress("write", 0.5)

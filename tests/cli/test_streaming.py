@@ -169,6 +169,27 @@ def test_packed_states_and_a_cache_are_found_but_not_an_output_of_the_inputs_sha
     assert_frames_match(source, "x", floats(5, 1, 3, 4), states)
 
 
+def conv_and_passed_state(pads, length):
+    body = f"""c = Conv <pads = {pads}> (x, K) t = Transpose <perm = [2, 0, 1]> (c)
+        y, hn = GRU <hidden_size = 6> (t, W, R, B, "", h0)"""
+    signature = f"(float[2, 4, {length}] x, float[1, 2, 6] h0) => (float[] y, float[] hn)"
+    return model_of(signature, body, **GRU_WEIGHTS, K=(4, 4, 3))
+
+
+@pytest.mark.parametrize("length", ["T", 4])
+def test_context_is_carried_beside_the_models_own_state(length):
+    stream, x = request(convert_model(conv_and_passed_state([2, 0], length), stateful=True)), floats(2, 4, 12)
+    whole = expected(conv_and_passed_state([2, 0], "T"), x=x, h0=np.zeros((1, 2, 6), np.float32))
+    assert_close([np.concatenate(streamed(stream, x, 2, 3))], whole[:1])
+
+
+def test_only_a_model_of_fixed_frames_may_look_ahead():
+    states = {"h0": np.zeros((1, 2, 6), np.float32)}
+    assert_frames_match(conv_and_passed_state([1, 1], 4), "x", floats(3, 2, 4, 4), states)
+    with pytest.raises(UnsupportedError, match="looks ahead"):
+        convert_model(conv_and_passed_state([1, 1], "T"), stateful=True)
+
+
 def test_a_step_of_an_unknown_cell_is_paired_by_its_types():
     body = "a = MatMul (x, U) m = Mul (s, s) t = Add (a, m) next = Sin (t) y = MatMul (next, V)"
     source = model_of("(float[N, 4] x, float[N, 6] s) => (float[] y, float[] next)", body, U=(4, 6), V=(6, 2))
