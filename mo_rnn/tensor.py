@@ -102,11 +102,14 @@ class Derived(Tensor):
         if any(span.start == span.stop for span in region):
             return np.empty([span.stop - span.start for span in region], self.dtype)
         if self._whole is None:
+            is_large = self.nbytes > _SMALL_BYTES  # a small one is computed once, from only what it needs
             with np.errstate(all="ignore"):
-                part = self.op.read_region(region, self.shape, *self.inputs) if self.nbytes > _SMALL_BYTES else None
-                if part is not None:
+                part = self.op.read_region(region if is_large else whole(self.shape), self.shape, *self.inputs)
+                if part is None:
+                    part = self.op.evaluate(*(tensor.array() for tensor in self.inputs))
+                elif is_large:
                     return np.asarray(part, self.dtype)
-                self._whole = np.asarray(self.op.evaluate(*(tensor.array() for tensor in self.inputs)), self.dtype)
+                self._whole = np.asarray(part, self.dtype)
         return _cut(self._whole, region)
 
 

@@ -32,7 +32,7 @@ from . import IDENTIFIER, schema
 from .flatbuffer import Table, item
 from .tensors import Storage, TensorInfo
 
-_RECURRENT = re.compile(r"(\w+_SEQUENCE_)?(LSTM|RNN)")
+_RECURRENT = re.compile(r"(\w+_SEQUENCE_)?(LSTM|RNN)|SVDF")
 _NEEDS_DTYPE = frozenset({"ARG_MAX", "ARG_MIN", "CAST", "SHAPE"})
 _ONLY_MOVES = frozenset(
     """
@@ -54,6 +54,15 @@ def load_model(path: Path, signature_key: str | None) -> SourceModel:
     reader = _Reader(file, signature.number(schema.Signature.SUBGRAPH, "uint32") if signature else 0)
     graph = reader.model_graph()
     return SourceModel("tflite", graph, reader.aliases(signature) if signature else {})
+
+
+def _qualified(op_type: str, tensors: Sequence[TensorInfo]) -> str:
+    """On some kinds of tensor an op means something else, which needs an extractor of its own."""
+    if any(info.type.startswith("complex") for info in tensors):
+        return f"complex {op_type}"
+    if op_type == "CAST" and any(info.grid or info.obstacle for info in tensors):
+        return f"CAST of a quantised or {tensors[-1].type} tensor"
+    return op_type
 
 
 class _File:
@@ -157,6 +166,8 @@ class _Reader:
 
     def _output(self, info: TensorInfo) -> str:
         real, name = self._value(info), self.names[info]
+        if info.type.startswith("complex"):
+            return self._add("complex output", [real], name)
         if info.grid and real != name and info not in self.inputs:
             self.nodes[name] = SourceNode(name, "quantize", [real], [name], {"grid": info.grid})
         return name
@@ -220,8 +231,7 @@ class _Reader:
             self.handles.update((info, handle) for info, handle in zip(outputs, handles) if handle)
         if op_type in _NEEDS_DTYPE:
             attributes["dtype"] = outputs[0].dtype
-        if op_type == "CAST" and any(info and info.grid for info in inputs + outputs):
-            op_type = "CAST of a quantised tensor"
+        op_type = _qualified(op_type, [info for info in inputs + outputs if info])
         operands = [info and self._operand(op_type, info) for info in inputs if info not in self.handles]
         if op_type == "CONCATENATION" and (around := self._slices_around(operands)):
             op_type, operands = "splice", around

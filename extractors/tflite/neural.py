@@ -1,9 +1,10 @@
-"""Activations, dense layers, convolution, pooling and normalisation."""
+"""Activations, dense layers, convolution, pooling, resizing and normalisation."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from mo_rnn import tf_layers
 from mo_rnn.plugin import Builder, SourceNode, UnsupportedError, Value, activations, extractor, layers, ops
 
 _ACTIVATIONS = {
@@ -153,3 +154,16 @@ def pooling(
 ) -> Value:
     pool = layers.max_pool if node.op_type == "MAX_POOL_2D" else layers.average_pool
     return bounded(b, pool(b, x, (height, width), _window(**window)), activation)
+
+
+@extractor("tflite", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")
+def resize(
+    b: Builder,
+    x: Value,
+    size: Value,
+    *,
+    node: SourceNode,
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
+) -> Value:
+    return tf_layers.resize_image(b, x, size, node.op_type == "RESIZE_BILINEAR", align_corners, half_pixel_centers)

@@ -1,11 +1,11 @@
-"""TFLite's LSTM and RNN ops: single steps, sequences, and both directions at once."""
+"""TFLite's LSTM and RNN ops: single steps, sequences, and both directions at once. Also SVDF."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from mo_rnn.plugin import Builder, ModelError, UnsupportedError, Value, extractor, ops
+from mo_rnn.plugin import Builder, ModelError, UnsupportedError, Value, activations, extractor, layers, ops
 
 from . import quantization
 from .neural import fused_activation
@@ -54,7 +54,8 @@ def _basic_lstm(
     if activation != "tanh" or any(clips.values()):
         raise UnsupportedError("the BASIC kernel has tanh and no clips")
     cell = ops.Cell("lstm", _rows(weights) // 4, ops.DEFAULT_ACTIVATIONS["lstm"])
-    ports = ops.Ports(b.unsqueeze(x, 1), *b.split(weights, [-1, cell.hidden_size], 1), bias)
+    w, r = b.split(weights, [-1, cell.hidden_size], 1)
+    ports = ops.Ports(b.unsqueeze(x, 1), w, r, bias)
     return _layer(b, cell, "icfo", ports, [h, c], _Layout(time_major=False))[1:]
 
 
@@ -98,7 +99,9 @@ def _full_lstm(
         weights[:4], weights[4:8], weights[8:11], weights[11:15], weights[15:]
     )  # fmt: skip
     if activation == "none":
-        raise UnsupportedError("an LSTM with no activation is not supported, because LiteRT's result for it is arbitrary")
+        raise UnsupportedError(
+            "an LSTM with no activation is not supported, because LiteRT's result for it is arbitrary"
+        )
     coupled = w[0] is None  # CIFG: the input gate is 1 - f
 
     def merged(gates: Sequence[Any], what: str) -> Value:
@@ -177,6 +180,27 @@ def _simple_rnn(b: Builder, ports: ops.Ports[Value], h: State, layout: _Layout, 
     return _layer(b, ops.Cell("rnn", _rows(ports.w), (fused_activation(activation),)), "h", ports, [h], layout)[0]
 
 
+@extractor("tflite", "SVDF")
+def svdf(
+    b: Builder,
+    x: Value,
+    features: Value,
+    time: Value,
+    bias: Value | None,
+    state: State,
+    *,
+    rank: int,
+    activation: str = "none",
+) -> Value:
+    """Each filter weighs its own last activations, which the state holds, and `rank` filters add up to a unit."""
+    batch, (filters, memory) = b.dim(x, 0), time.type.static_shape
+    past = b.reshape(_read(b, state, [batch, filters * memory]), [batch, filters, memory])
+    window = b.concat([b.slice(past, 2, 1), b.unsqueeze(layers.linear(b, x, features), 2)], 2)
+    _write(b, state, b.reshape(window, [batch, filters * memory]))
+    y = b.reduce(ops.ReduceSum, b.reshape(window * time, [batch, filters // rank, rank * memory]), 2)
+    return activations.activate(b, fused_activation(activation), y + bias if bias else y)
+
+
 def _with_auxiliary(
     b: Builder, x: Value, weights: Sequence[Any], auxiliary: Value | None, more: Sequence[Any], direction: str
 ) -> tuple[Value, Sequence[Any]]:
@@ -199,9 +223,13 @@ def _layer(
     initial = {port: _read(b, state, [batch, width]) for port, state, width in zip(("h0", "c0"), states, widths)}
     y, *finals = b.add_all(layer, *ports._replace(**initial))
     for state, final in zip(states, finals):
-        if isinstance(state, StateTensor):
-            b.assign_state(state.name, quantization.snap(b, final, grid=state.grid) if state.grid else final)
+        _write(b, state, final)
     return y, *finals
+
+
+def _write(b: Builder, state: State, value: Value) -> None:
+    if isinstance(state, StateTensor):
+        b.assign_state(state.name, quantization.snap(b, value, grid=state.grid) if state.grid else value)
 
 
 def _read(b: Builder, state: State, shape: list[Any]) -> Value:

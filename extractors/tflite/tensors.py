@@ -43,7 +43,7 @@ class TensorInfo:
         if table.has(schema.Tensor.SPARSITY):
             self.obstacle = "sparse tensor"
         quantization = table.table(schema.Tensor.QUANTIZATION)
-        self.grid = quantization and self._grid(quantization)
+        self.grid = self._grid(quantization) if quantization else None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -83,9 +83,10 @@ class Storage:
     def constant(self, info: TensorInfo) -> Tensor | None:
         """Its real values, if the model holds any."""
         file, offset, size = self._locate(info)
-        if info.obstacle or info.dtype is None or (not size and math.prod(info.shape)):
+        count = math.prod(info.shape)
+        if info.dtype is None or (count and not size):
             return None
-        if size < math.prod(info.shape) * info.dtype.itemsize:
+        if size < count * info.dtype.itemsize:
             raise ModelError(f"the {info.type} tensor {info.name!r} of shape {list(info.shape)} holds {size} bytes")
         stored = file.tensor(offset, info.dtype, info.shape)
         if info.grid is None:

@@ -103,10 +103,10 @@ def _compressed_sources(tensor: Tensor) -> dict[Tensor, None]:
 
 def _fits_float16(tensor: Tensor) -> bool:
     """Nothing finite overflows, and the largest elements at least keep their precision."""
-    largest = max(map(_largest_finite, tensor.blocks()))
-    return largest == 0 or np.finfo(_F16).smallest_normal <= largest <= np.finfo(_F16).max
+    largest, limits = max(map(_largest_finite, tensor.blocks())), np.finfo(_F16)
+    return largest == 0 or float(limits.smallest_normal) <= largest <= float(limits.max)
 
 
-def _largest_finite(block: np.ndarray) -> np.float32:
+def _largest_finite(block: np.ndarray) -> float:
     largest = np.maximum(block.max(), -block.min())
-    return largest if np.isfinite(largest) else np.abs(block[np.isfinite(block)]).max(initial=0)
+    return float(largest if np.isfinite(largest) else np.abs(block[np.isfinite(block)]).max(initial=0))

@@ -21,27 +21,33 @@ MATH = SimpleNamespace(
 )
 
 
-class CellLoop(nn.Module):
+class GRULoop(nn.Module):
     """Scripted, it exports as a Loop. It collects its outputs in a list."""
 
-    def __init__(self, cell):
+    def __init__(self, features, units):
         super().__init__()
-        self.cell = cell
+        self.units, self.new, self.old = units, nn.Linear(features, 3 * units), nn.Linear(units, 3 * units)
 
     def forward(self, x):
-        h, ys = x.new_zeros(x.size(0), self.cell.hidden_size), []
+        h, ys = x.new_zeros(x.size(0), self.units), []
         for step in range(x.size(1)):
-            h = self.cell(x[:, step], h)
+            (xr, xz, xn), (hr, hz, hn) = self.new(x[:, step]).chunk(3, 1), self.old(h).chunk(3, 1)
+            z = torch.sigmoid(xz + hz)
+            h = (1 - z) * torch.tanh(xn + torch.sigmoid(xr + hr) * hn) + z * h
             ys.append(h)
         return torch.stack(ys, 1)
 
 
-class LSTMCellLoop(CellLoop):
+class LSTMLoop(nn.Module):
     """It writes its outputs into a tensor."""
 
+    def __init__(self, features, units):
+        super().__init__()
+        self.units, self.cell = units, nn.LSTMCell(features, units)
+
     def forward(self, x):
-        h = c = x.new_zeros(x.size(0), self.cell.hidden_size)
-        y = x.new_zeros(x.size(0), x.size(1), self.cell.hidden_size)
+        h = c = x.new_zeros(x.size(0), self.units)
+        y = x.new_zeros(x.size(0), x.size(1), self.units)
         for step in range(x.size(1)):
             h, c = self.cell(x[:, step], (h, c))
             y[:, step] = h
@@ -122,17 +128,12 @@ class Network(nn.Module):
 
         return stage
 
-    def built_in_cell(self):
-        cell = self.part(self.draft.pick("LSTMCell", "GRUCell", "RNNCell"), self.features, self.draft.size())
-        self.features = cell.hidden_size
-        self.draft.count(1)
-        return cell
-
     def scripted(self):
-        self.draft.note("scripted")
-        cell = self.built_in_cell()
-        loop = torch.jit.script((LSTMCellLoop if isinstance(cell, nn.LSTMCell) else CellLoop)(cell))
-        self.parts[-1] = loop
+        loop = self.draft.pick(GRULoop, LSTMLoop)(self.features, self.draft.size())
+        self.draft.notes += ["scripted", type(loop).__name__]
+        self.draft.count(1)
+        self.features, loop = loop.units, torch.jit.script(loop)
+        self.parts.append(loop)
         return lambda x, *_: loop(x)
 
     def unrolled(self):
@@ -143,8 +144,9 @@ class Network(nn.Module):
             hand.step(MATH, torch.zeros(1, self.features), [torch.zeros(1, hand.units)] * hand.state_count)
             self.features, count, step = hand.units, hand.state_count, functools.partial(hand.step, MATH)
         else:
-            cell = self.built_in_cell()
-            count = 1 + isinstance(cell, nn.LSTMCell)
+            cell = self.part(draft.pick("LSTMCell", "GRUCell", "RNNCell"), self.features, draft.size())
+            self.features, count = cell.hidden_size, 1 + isinstance(cell, nn.LSTMCell)
+            draft.count(1)
 
             def step(x, state):
                 return cell(x, tuple(state)) if count == 2 else [cell(x, state[0])]

@@ -89,7 +89,9 @@ class Graph:
             inputs=inputs,
             outputs=results + [self.tensor(1) for _ in range(scratch)],
             builtinOptionsType=getattr(schema.BuiltinOptions, options_type),
-            builtinOptions=made(getattr(schema, f"{options_type}T"), **{"fusedActivationFunction": ACTIVATIONS.TANH, **options}),
+            builtinOptions=made(
+                getattr(schema, f"{options_type}T"), **{"fusedActivationFunction": ACTIVATIONS.TANH, **options}
+            ),
         )
 
     def gates(self, *shape, count=4, cifg=False):
@@ -125,8 +127,13 @@ def plain_fused_ops():
     step, rows, steps = g.input("step", N, D), g.input("rows", N, T, D), g.input("steps", T, N, D)
     other, h, c = g.input("other", T, N, D), g.input("h", N, H), g.input("c", N, H)
     g.op("LSTM", "LSTMOptions", [step, *g.lstm(), g.state(H), g.state(H)], "full")
-    g.op("LSTM", "LSTMOptions", [step, h, g.weight(4 * H, D + H), g.weight(4 * H), c], "basic_h basic_c", 2, kernelType=1)
-    for name, x, weights in [("cifg", steps, g.lstm(cifg=True)), ("projected", rows, g.lstm(projection=H, projection_bias=True))]:
+    g.op(
+        "LSTM", "LSTMOptions", [step, h, g.weight(4 * H, D + H), g.weight(4 * H), c], "basic_h basic_c", 2, kernelType=1
+    )
+    for name, x, weights in [
+        ("cifg", steps, g.lstm(cifg=True)),
+        ("projected", rows, g.lstm(projection=H, projection_bias=True)),
+    ]:
         inputs = [x, *weights, g.state(H), g.state(H)]
         g.op("UNIDIRECTIONAL_SEQUENCE_LSTM", "UnidirectionalSequenceLSTMOptions", inputs, name, timeMajor=x == steps)
     for name, x, auxiliary in [
@@ -137,7 +144,14 @@ def plain_fused_ops():
         inputs = [x, *g.lstm(), *g.lstm(), *(g.state(H) for _ in range(4)), *auxiliary]
         merged = name == "stacked"
         outputs = name if merged else f"{name}_forward {name}_backward"
-        g.op("BIDIRECTIONAL_SEQUENCE_LSTM", "BidirectionalSequenceLSTMOptions", inputs, outputs, timeMajor=x == steps, mergeOutputs=merged)
+        g.op(
+            "BIDIRECTIONAL_SEQUENCE_LSTM",
+            "BidirectionalSequenceLSTMOptions",
+            inputs,
+            outputs,
+            timeMajor=x == steps,
+            mergeOutputs=merged,
+        )
     g.op("RNN", "RNNOptions", [step, *g.rnn()], "rnn", fusedActivationFunction=ACTIVATIONS.RELU)
     g.op("UNIDIRECTIONAL_SEQUENCE_RNN", "SequenceRNNOptions", [steps, *g.rnn()], "sequence_rnn", timeMajor=True)
     for outputs, x, auxiliary in [
@@ -146,7 +160,14 @@ def plain_fused_ops():
         ("rnn_parallel", steps, [other, ABSENT, ABSENT]),
     ]:
         inputs = [x, *g.rnn(), *g.rnn(), *auxiliary]
-        g.op("BIDIRECTIONAL_SEQUENCE_RNN", "BidirectionalSequenceRNNOptions", inputs, outputs, timeMajor=x == steps, mergeOutputs=x == steps)
+        g.op(
+            "BIDIRECTIONAL_SEQUENCE_RNN",
+            "BidirectionalSequenceRNNOptions",
+            inputs,
+            outputs,
+            timeMajor=x == steps,
+            mergeOutputs=x == steps,
+        )
     return g.packed()
 
 
@@ -164,6 +185,8 @@ def unusual_fused_ops():
     }.items():
         inputs = [rows, *g.lstm(name == "relu", True, 2, True), g.state(2), g.state(H)]
         g.op("UNIDIRECTIONAL_SEQUENCE_LSTM", "UnidirectionalSequenceLSTMOptions", inputs, name, **options)
+    inputs = [step, g.weight(2 * H, D), g.weight(2 * H, 2), g.weight(H), g.state(2 * H * 2)]
+    g.op("SVDF", "SVDFOptions", inputs, "svdf", rank=2, fusedActivationFunction=ACTIVATIONS.RELU)
     g.op("RNN", "RNNOptions", [step, *g.rnn()], "relu6", fusedActivationFunction=ACTIVATIONS.RELU6)
     return g.packed()
 
@@ -181,7 +204,9 @@ def weights_behind():
 
 def from_keras(shape, *stack, dtype="float32", **settings):
     model = tf.keras.Sequential([layers.Input(batch_shape=shape, dtype=dtype, name="x"), *stack])
-    model.set_weights([noise(*weight.shape, bound=min(0.6, 2.5 / max(weight.shape) ** 0.5)) for weight in model.weights])
+    model.set_weights(
+        [noise(*weight.shape, bound=min(0.6, 2.5 / max(weight.shape) ** 0.5)) for weight in model.weights]
+    )
     converter = tf.lite.TFLiteConverter.from_keras_model(model)
     for name, value in settings.items():
         setattr(converter.target_spec if name.startswith("supported") else converter, name, value)
@@ -191,7 +216,9 @@ def from_keras(shape, *stack, dtype="float32", **settings):
 def from_functions(module=None, **functions):
     """Each function comes with its inputs' specs."""
     module = module or tf.Module()
-    signatures = {key: tf.function(function).get_concrete_function(*specs) for key, (function, *specs) in functions.items()}
+    signatures = {
+        key: tf.function(function).get_concrete_function(*specs) for key, (function, *specs) in functions.items()
+    }
     folder = tempfile.mkdtemp()
     tf.saved_model.save(module, folder, signatures)
     return tf.lite.TFLiteConverter.from_saved_model(folder).convert()
@@ -240,7 +267,9 @@ def fully_quantised(shape, *stack, **settings):
     def samples():
         return ([noise(*shape)] for _ in range(30))
 
-    return from_keras(shape, *stack, optimizations=[tf.lite.Optimize.DEFAULT], representative_dataset=samples, **settings)
+    return from_keras(
+        shape, *stack, optimizations=[tf.lite.Optimize.DEFAULT], representative_dataset=samples, **settings
+    )
 
 
 def int8_lstm():
@@ -249,7 +278,12 @@ def int8_lstm():
 
 
 def int8_layers():
-    stack = [layers.Conv2D(4, 3, activation="relu"), layers.ZeroPadding2D(), layers.DepthwiseConv2D(2), layers.MaxPool2D()]
+    stack = [
+        layers.Conv2D(4, 3, activation="relu"),
+        layers.ZeroPadding2D(),
+        layers.DepthwiseConv2D(2),
+        layers.MaxPool2D(),
+    ]
     stack += [layers.Flatten(), layers.Dense(6, activation="tanh")]
     return fully_quantised((N, 7, 7, 2), *stack, inference_input_type=tf.int8, inference_output_type=tf.int8)
 
@@ -283,12 +317,20 @@ def ordinary_ops():
         return [
             *(f(x) for f in (tf.abs, tf.sign, tf.floor, tf.math.ceil, tf.exp, tf.sin, tf.cos, tf.square, tf.negative)),
             *(f(x * x + 0.1) for f in (tf.sqrt, tf.math.rsqrt, tf.math.log)),
-            *(f(8 * x) for f in (tf.round, nn.relu, nn.relu6, nn.elu, nn.leaky_relu, nn.gelu, nn.softmax, nn.log_softmax)),
+            *(
+                f(8 * x)
+                for f in (tf.round, nn.relu, nn.relu6, nn.elu, nn.leaky_relu, nn.gelu, nn.softmax, nn.log_softmax)
+            ),
             *(f(x, y) for f in (tf.minimum, tf.maximum, tf.less, tf.greater_equal, tf.math.squared_difference)),
             *(f(ids - 2, 2) for f in (tf.math.floordiv, tf.math.floormod, tf.equal, tf.not_equal, tf.greater)),
             *(f(x, [0, -1]) for f in (tf.reduce_sum, tf.reduce_mean, tf.reduce_max, tf.reduce_min, tf.reduce_prod)),
             *(tf.reduce_any(x > 0.8, 1), tf.reduce_all(x > -0.8, 1, keepdims=True), ~(x > 0) | (y > 0)),
-            *(nn.gelu(x, approximate=True), x * nn.relu6(x + 3) / 6, tf.clip_by_value(2 * x, -1, 1), nn.l2_normalize(x, -1)),
+            *(
+                nn.gelu(x, approximate=True),
+                x * nn.relu6(x + 3) / 6,
+                tf.clip_by_value(2 * x, -1, 1),
+                nn.l2_normalize(x, -1),
+            ),
             *(tf.pow(x + 2, y), x / (y + 2), tf.add_n([x, y, x]), tf.cast(3 * x, tf.int32), tf.where(x > 0, x, y[0])),
             *(tf.argmax(x, 1), tf.argmin(x, -1, tf.int32), *nn.top_k(x, 2), tf.cumsum(x, 1, True, True)),
             *(tf.matmul(x, y, adjoint_a=True), tf.matmul(x, y, adjoint_b=True), tf.one_hot(ids, 3, axis=1)),
@@ -304,9 +346,13 @@ def ordinary_ops():
             nn.conv2d(image, kernel[:, :, :2], 1, "VALID"),
             nn.depthwise_conv2d(image, kernel[..., :2], [1, 2, 2, 1], "SAME"),
             *(pool(image, (3, 2), 2, "SAME") for pool in (nn.max_pool2d, nn.avg_pool2d)),
-            nn.conv2d_transpose(image, kernel, [1, 11, 10, 4], 2, "SAME"),
-            nn.conv2d_transpose(image, kernel, [1, 18, 15, 4], 3, "SAME"),
-            nn.conv2d_transpose(image, kernel, [1, 13, 10, 4], 2, "VALID"),
+            nn.conv2d_transpose(image, -kernel, [1, 11, 10, 4], 2, "SAME"),
+            nn.conv2d_transpose(image, -kernel, [1, 18, 15, 4], 3, "SAME"),
+            nn.conv2d_transpose(image, -kernel, [1, 13, 10, 4], 2, "VALID"),
+            *(tf.image.resize(image, (9, 3), method) for method in ("bilinear", "nearest")),
+            tf.compat.v1.image.resize_bilinear(image, (8, 8), align_corners=True),
+            tf.abs(tf.signal.stft(tf.reshape(x, [N, -1]), 6, 3, 8)),
+            *(part(tf.signal.rfft2d(x, [4, 4])) for part in (tf.math.real, tf.math.imag)),
             tf.batch_to_space(tf.tanh(tf.space_to_batch(image, [2, 3], [[0, 0], [1, 0]])), [2, 3], [[1, 0], [0, 2]]),
         ]
 

@@ -19,7 +19,9 @@ def converted(name, folder, **options):
 def assert_matches(compiled, name, tolerance=1e-5):
     request = compiled.create_infer_request()
     with np.load(FIXTURES / f"{name}.npz") as arrays:
-        inputs, outputs = ({key.split(" ", 1)[1]: arrays[key] for key in arrays if key.startswith(side)} for side in ("in ", "out "))
+        inputs, outputs = (
+            {key.split(" ", 1)[1]: arrays[key] for key in arrays if key.startswith(side)} for side in ("in ", "out ")
+        )
     for call in range(3):
         results = request.infer({port: values[call] for port, values in inputs.items()})
         for port, values in outputs.items():

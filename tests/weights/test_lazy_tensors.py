@@ -89,6 +89,9 @@ with Builder(Graph()) as b:
     x = b.slice(b.reverse(b.gather(b.reshape(x, [2, 2048, 8192]), 1), 0), 1, step=2)
     x = b.gather(x, np.arange(2048)[::-1], 0)
 assert sum(block.size for block in x.constant.blocks()) == 2048 * 4096
+with Builder(Graph()) as b:
+    x = b.const(MappedFile(Path(sys.argv[1])).tensor(0, np.float32, (8192 * 4096,)))
+    assert b.slice(-x, 0, 1000, 1100).constant.is_all(0)
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
 """
 
