@@ -36,7 +36,8 @@ def run_command(words):
     if words[:2] == ["python", "mo_rnn.py"]:
         run_command(["mo_rnn", *arguments[1:]])
     elif Path(program).name == "mo_rnn" and is_runnable(arguments):
-        assert cli.main(arguments) == 0, words
+        compares = arguments[0] == "inspect" and sum(word.endswith(".xml") for word in arguments) == 2
+        assert cli.main(arguments) == int(compares), words  # a comparison that finds differences exits with 1
     elif Path(program).name == "mo_rnn" and arguments[0] != "inspect":
         flags.parser().parse_args(arguments)
     elif program == "python" and arguments[0].startswith("examples/"):
