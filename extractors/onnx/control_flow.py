@@ -70,8 +70,6 @@ class _FormsChanged(Exception):
 @onnx_op("Loop")
 def loop(b: Builder, trips: Value | None = None, proceed: Value | None = None, *initial: Any, body: Body) -> list[Any]:
     """A sequence that keeps its length is one state for each item. Any other is stacked."""
-    if trips is None and proceed is None and body.source.outputs[0] == body.source.inputs[1].name:
-        raise ModelError("the loop never ends")
     forms = list(initial)
 
     def step(inner: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:

@@ -64,7 +64,7 @@ def _definition(schema: Any, node: SourceNode, inputs: Sequence[Value | None]) -
     if version in schema.function_opset_versions:
         return proto.FunctionProto.FromString(schema.get_function_with_opset_version(version))
 
-    call = helper.make_node(node.op_type, *([name or "" for name in names] for names in (node.inputs, node.outputs)))
+    call = helper.make_node(node.op_type, [name or "" for name in node.inputs], [name or "" for name in node.outputs])
     for name, value in node.attributes.items():
         call.attribute.append(helper.make_attribute(name, value, attr_type=int(schema.attributes[name].type)))
     types = [_type_message(value).SerializeToString() for value in inputs]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -35,6 +36,7 @@ _TYPED_FIELDS = {
     "uint32": "uint64_data",
     "uint64": "uint64_data",
 }
+_MOST_COPIED_BYTES = 1 << 16  # a model may have a file for each tensor, and each mapping keeps its file open
 _MOST_SPARSE_ELEMENTS = 1 << 28
 
 
@@ -55,13 +57,16 @@ class Unreadable(Tensor):
     def type(self) -> TensorType:
         raise self.error
 
+    def __repr__(self) -> str:
+        return "..."
+
 
 class TensorReader:
     """Reads the tensors of the model in `file`, or with None, of one in memory."""
 
     def __init__(self, file: MappedFile | None) -> None:
         self.file = file
-        self.side_files: dict[Path, MappedFile] = {}
+        self.side_files: WeakValueDictionary[Path, MappedFile] = WeakValueDictionary()
 
     def read(self, tensor: proto.TensorProto | proto.SparseTensorProto) -> Tensor:
         try:
@@ -96,9 +101,9 @@ class TensorReader:
         if not size:
             return payload_tensor(b"", None, dtype, shape)
         path = side_file(self.file.path, entries.get("location", ""))
-        if path not in self.side_files:
-            self.side_files[path] = MappedFile(path)
-        return self.side_files[path].tensor(offset, dtype, shape)
+        self.side_files[path] = side = self.side_files.get(path) or MappedFile(path)
+        stored = side.tensor(offset, dtype, shape)
+        return stored if size > _MOST_COPIED_BYTES else Stored(stored.array().copy())
 
     def _sparse(self, tensor: proto.SparseTensorProto) -> Stored:
         values, indices = self._dense(tensor.values).array(), self._dense(tensor.indices).array()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -78,7 +80,7 @@ def conv_transpose(
     more = list(output_padding) or [0] * (x.rank - 2)
     if output_shape or window.auto_pad != "explicit":
         space, strides = x.shape[2:], window.strides
-        wanted = output_shape[2 - x.rank :] or [size * stride for size, stride in zip(space, strides)]
+        wanted: Sequence[Any] = output_shape[2 - x.rank :] or list(map(operator.mul, space, strides))
         axes = zip(space, strides, _extents(weights.type.static_shape[2:], window), more, wanted)
         totals: list[Any] = [(size - 1) * stride + extent + extra - out for size, stride, extent, extra, out in axes]
         if not all(isinstance(total, int) for total in totals):
@@ -144,7 +146,7 @@ def lp_pool(
     b: Builder, x: Value, *, kernel_shape: Sequence[int], ceil_mode: int = 0, p: int = 2, **sliding: Any
 ) -> Value:
     window = _rounded_up(_window(x, **sliding), kernel_shape) if ceil_mode else _window(x, **sliding)
-    count = dims.product(kernel_shape)
+    count = math.prod(kernel_shape)
     return lp_norm(b, x, p, lambda powers: layers.average_pool(b, powers, kernel_shape, window, True) * count)
 
 

@@ -189,7 +189,10 @@ FUNCTION = '<domain: "local", opset_import: ["" : 18, "local" : 1]> '
 def test_functions_with_attributes_defaults_and_left_out_inputs(tmp_path):
     text = f"""(float[N] x) => (float[N] y) {{ z = local.Outer <slope = 0.5> (x) y = local.Inner (z, low) }}
     {FUNCTION} Outer <slope> (x) => (y) {{ y = local.Inner <leak : float = @slope> (x) }}
-    {FUNCTION} Inner <leak : float = 0.25> (x, low) => (y) {{ z = LeakyRelu <alpha : float = @leak> (x) y = Clip (z, low) }}
+    {FUNCTION} Inner <leak : float = 0.25> (x, low) => (y) {{
+        z = LeakyRelu <alpha : float = @leak> (x)
+        y = Clip (z, low)
+    }}
     """
     check(parse(text, low=np.float32(-0.1)), tmp_path, [floats(9)])
 
