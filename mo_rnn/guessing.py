@@ -52,6 +52,20 @@ def provided(b: Builder, x: Value, condition: Value, answer: bool) -> Value:
     return b.add(ops.Require(), x, flag if answer else b.add(ops.LogicalNot(), flag))
 
 
+def squeeze_ones(b: Builder, x: Value) -> Value:
+    """Drops every axis of size 1, guessing where a size is free."""
+    ones = []
+    for axis, size in enumerate(x.shape):
+        is_one = size == 1
+        if not isinstance(size, int) and dims.may_equal(size, 1):
+            condition = b.add(ops.Equal(), b.dim(x, axis), 1)
+            is_one = guess(b, size if dims.follows_from_inputs(size) else (b.origin.name, axis), condition)
+            x = provided(b, x, condition, is_one)
+        if is_one:
+            ones.append(axis)
+    return b.squeeze(x, ones)
+
+
 def settled(extract: Callable[[], Graph], output_ranks: Mapping[str, int]) -> Graph:
     """The only graph that `extract` can make; or if it can make several, the only one with the declared ranks."""
     graphs: list[tuple[Graph, list[_Guess]]] = []

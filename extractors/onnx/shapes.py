@@ -112,22 +112,9 @@ def without_axes(b: Builder, x: Value, axes: Value) -> Value:
 
 
 @onnx_op("Squeeze")
-def squeeze(
-    b: Builder, x: Value, listed: Value | None = None, *, node: SourceNode, axes: Sequence[int] | None = None
-) -> Value:
+def squeeze(b: Builder, x: Value, listed: Value | None = None, *, axes: Sequence[int] | None = None) -> Value:
     chosen = integers(b, listed or axes)
-    if chosen.shape != (0,):
-        return without_axes(b, x, chosen)
-    ones = []
-    for axis, size in enumerate(x.shape):
-        if isinstance(size, int) or not dims.may_equal(size, 1):
-            is_one = size == 1
-        else:
-            condition = b.add(ops.Equal(), b.dim(x, axis), 1)
-            is_one = guessing.guess(b, str(size) if dims.follows_from_inputs(size) else (id(node), axis), condition)
-            x = guessing.provided(b, x, condition, is_one)
-        ones += [axis] * is_one
-    return b.squeeze(x, ones)
+    return guessing.squeeze_ones(b, x) if chosen.shape == (0,) else without_axes(b, x, chosen)
 
 
 @onnx_op("Unsqueeze")
