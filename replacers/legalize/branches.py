@@ -19,6 +19,10 @@ class Barrier(ops.Op, ir="opset8", ir_type="Slice"):
         return data
 
 
+class BarrierShape(ops.ShapeOf, ir="opset3", ir_type="ShapeOf"):
+    """A barrier's own reading of its input's shape: any other reader moves behind the barrier."""
+
+
 @replacer(ops.If, phase="legalize")
 def tell_branches_apart(b: Builder, node: Node) -> Sequence[Value] | None:
     """When the branch changes, OpenVINO 2024 updates such an output only if its shape changes too.
@@ -58,7 +62,9 @@ def read_outputs_at_once(b: Builder, node: Node) -> dict[Value, Value]:
     copies = {}
     for output, then, otherwise in zip(node.outputs, node.op.then_body.outputs, node.op.else_body.outputs):
         is_fixed = then.type.is_static and then.shape == otherwise.shape
-        if not is_fixed and not all(isinstance(user.op, Barrier | ops.ShapeOf | ops.Result) for user in output.users):
-            stop = b.reduce(ops.ReduceMax, b.shape(output), 0, keep_dims=True)  # no constant, whichever size is free
+        readers = [user.op for user in output.users if not isinstance(user.op, ops.ShapeOf | ops.Result)]
+        if not is_fixed and readers and Barrier() not in readers:
+            sizes = b.add(BarrierShape(), output)
+            stop = b.reduce(ops.ReduceMax, sizes, 0, keep_dims=True)  # no constant, whichever size is free
             copies[output] = b.add(Barrier(), output, [0], stop, [1], [0])
     return copies

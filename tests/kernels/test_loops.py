@@ -187,6 +187,19 @@ def test_a_branch_output_outlives_the_growth_of_later_tensors(tmp_path):
     check(lower(build(model, x=("T", "N", 3, 2)), tmp_path), oracle, *calls)
 
 
+def test_a_branch_output_whose_shape_is_read(tmp_path):
+    def model(b, chosen, x):
+        (y,) = control.branch(b, chosen, lambda b: [b.slice(x, 0, 1)], lambda b: [b.concat([x, x], 0)])
+        return y * b.cast(b.reduce(ops.ReduceMax, b.shape(y), 0, keep_dims=True), np.float32)
+
+    def oracle(chosen, x):
+        y = x[1:] if chosen else np.tile(x, 2)
+        return [y * len(y)]
+
+    calls = [(np.array(chosen), floats(5)) for chosen in (True, False)]
+    check(lower(build(model, chosen=(bool, ()), x=(5,)), tmp_path), oracle, *calls)
+
+
 def test_a_copied_state_keeps_nan_and_large_integers(tmp_path):
     def model(b, *initial):
         return control.loop(b, lambda b, _, s, x: control.Step([s[1], s[0], s[3], s[2]]), initial, trips=11).states
