@@ -280,8 +280,10 @@ def ancestors(roots: Iterable[Node], stop: Collection[Value] = ()) -> list[Node]
     """The roots and all that they read, short of the values in `stop`, each node after its inputs."""
     done: dict[Node, None] = {}
     for root in roots:
-        path = [(root, iter(root.inputs))]
+        path, longest = [(root, iter(root.inputs))], len(root.graph)
         while path:
+            if len(path) > longest:
+                raise ConversionError("a rewrite made a cycle through it", node=str(path[-1][0].origin))
             for value in path[-1][1]:
                 if value is not None and value.node not in done and value not in stop:
                     path.append((value.node, iter(value.node.inputs)))
