@@ -58,7 +58,7 @@ def stack(
         raise ShapeError(f"the parameters are {parameters.type}, but an input of {x.type} needs {size} of them")
     matrices, biases = _Cursor(b, parameters, 0), _Cursor(b, parameters, size - 2 * rows * count)
 
-    finals = []
+    finals: list[list[Value]] = []
     for _ in range(depth):
         outputs = []
         for direction in ("forward", "reverse")[:directions]:

@@ -27,7 +27,9 @@ def elementwise(activation: Any, version: int) -> ops.Activation:
         return ops.Activation(name, 1 / 6 if version >= KERAS_3 else 0.2, 0.5)
     if name in ("LeakyReLU", "ELU"):
         config = activation["config"]
-        return ops.Activation("elu" if name == "ELU" else "leaky_relu", config.get("negative_slope", config.get("alpha")))
+        return ops.Activation(
+            "elu" if name == "ELU" else "leaky_relu", config.get("negative_slope", config.get("alpha"))
+        )
     if name not in _FUNCTIONS:
         raise UnsupportedError(f"the activation {name!r} is not supported")
     return _FUNCTIONS[name]

@@ -57,7 +57,9 @@ def concatenate(b: Builder, *inputs: Value, node: SourceNode, axis: int, masks: 
     if not any(masks):
         return Masked(y)
     if axis_in(y.rank, axis) < y.rank - 1:
-        return Masked(y, b.concat([m or b.full(x.shape[:-1], True, BOOL, x) for x, m in zip(inputs, masks)], axis % y.rank))
+        return Masked(
+            y, b.concat([m or b.full(x.shape[:-1], True, BOOL, x) for x, m in zip(inputs, masks)], axis % y.rank)
+        )
     if node.version < _ANY_INPUT_SUFFICES:
         return Masked(y, chain(b, ops.LogicalAnd(), [mask for mask in masks if mask]))
     return Masked(y, chain(b, ops.LogicalOr(), masks) if all(masks) else b.full(y.shape[:-1], True, BOOL, y))

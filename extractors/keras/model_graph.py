@@ -45,11 +45,19 @@ def _sequential(model: Layer, prefix: str) -> SourceGraph:
     nodes = []
     for layer in layers:
         if layer.class_name != "InputLayer":
-            if any(part.config.get("return_state") for part in (layer, *layer.parts.get("layer", ()))):
+            if _has_several_outputs(layer):
                 raise UnsupportedError(f"the layer {layer.name!r} has several outputs, but is in a Sequential model")
             nodes.append(_node(layer, prefix, layer.name, Call([TensorName(name)], {}), [layer.name]))
             name = layer.name
     return SourceGraph(nodes, [source], [name])
+
+
+def _has_several_outputs(layer: Layer) -> bool:
+    config = layer.config
+    if config.get("return_state") or config.get("merge_mode", "concat") is None:
+        return True
+    outputs = flattened(with_references(decoded(config.get("output_layers"))))
+    return len(outputs) > 1 or any(map(_has_several_outputs, layer.parts.get("layer", ())))
 
 
 def _input(name: str, layer: Layer) -> SourceInput:
@@ -59,7 +67,7 @@ def _input(name: str, layer: Layer) -> SourceInput:
     if shape is None and layer.is_model:
         inner = _input(name, next(layer.children()))
         return inner._replace(shape=inner.shape or decoded(config.get("build_input_shape")))
-    dtype = config.get("dtype") if isinstance(config.get("dtype"), str) else "float32"
+    dtype = config["dtype"] if isinstance(config.get("dtype"), str) else "float32"
     if config.get("ragged"):
         raise UnsupportedError(f"the input {name!r} is ragged", hint="Pad the sequences, and mask the padding.")
     return SourceInput(name, working_dtype(object if dtype == "string" else dtype), shape)

@@ -42,7 +42,9 @@ _BINARY = _named({
     "ops.LessEqual tf.math.less_equal": ops.LessEqual(), "ops.Matmul": ops.MatMul(),
     "ops.LogicalAnd tf.math.logical_and": ops.LogicalAnd(), "ops.LogicalOr tf.math.logical_or": ops.LogicalOr(),
 })  # fmt: skip
-_MIRRORED = _named({"ops.Greater tf.math.greater": ops.Less(), "ops.GreaterEqual tf.math.greater_equal": ops.LessEqual()})
+_MIRRORED = _named(
+    {"ops.Greater tf.math.greater": ops.Less(), "ops.GreaterEqual tf.math.greater_equal": ops.LessEqual()}
+)
 _REDUCTIONS = _named({
     "ops.Sum tf.math.reduce_sum": ops.ReduceSum, "ops.Mean tf.math.reduce_mean": ops.ReduceMean,
     "ops.Max ops.Amax tf.math.reduce_max": ops.ReduceMax, "ops.Min ops.Amin tf.math.reduce_min": ops.ReduceMin,

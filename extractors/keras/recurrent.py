@@ -116,7 +116,9 @@ def _stages(b: Builder, scope: Scope, node: SourceNode, config: dict[str, Any]) 
 def _resumed(b: Builder, kept: Sequence[Value], initial: Sequence[Value], version: int) -> list[Value]:
     """Where a stateful layer with an `initial_state` starts: in Keras 2 from its own state, unless that is all zero."""
     if version == EARLY_TF_KERAS:
-        raise UnsupportedError("the TensorFlow releases that wrote this file differ on a stateful layer's initial_state")
+        raise UnsupportedError(
+            "the TensorFlow releases that wrote this file differ on a stateful layer's initial_state"
+        )
     if not KERAS_2_4 <= version < KERAS_3:
         return list(initial)
     is_set = chain(b, ops.LogicalOr(), [b.reduce(ops.ReduceLogicalOr, differs(b, state, 0), None) for state in kept])

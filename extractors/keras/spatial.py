@@ -58,7 +58,9 @@ def convolution(
         groups, kernel = kernel.shape[-2], b.reshape(kernel, [*kernel_size, 1, -1])
     y = layers.convolution(b, b.cast(x, F32), filters_first(b, kernel), None if pointwise else bias, window, groups)
     if pointwise:
-        y = layers.convolution(b, y, filters_first(b, pointwise), bias, layers.Window(channels_last=window.channels_last))
+        y = layers.convolution(
+            b, y, filters_first(b, pointwise), bias, layers.Window(channels_last=window.channels_last)
+        )
     return activate(b, y, activation=activation, node=node)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from mo_rnn.plugin import (
@@ -125,7 +126,7 @@ def pooling(
     beyond = [step - 1 if pooling_convention == "full" else 0 for step in strides]
     if pool_type == "sum":
         pads_end = [padding + more for padding, more in zip(pads, beyond)]
-        return layers.average_pool(b, x, kernel, window.replace(pads_end=pads_end), True) * dims.product(kernel)
+        return layers.average_pool(b, x, kernel, window.replace(pads_end=pads_end), True) * math.prod(kernel)
     if pool_type == "avg" and count_include_pad in (None, True):
         x, pads = b.pad(x, [0, 0, *pads], [0, 0, *pads]), (0,) * len(pads)
     window = window.replace(pads_begin=pads, pads_end=[padding + more for padding, more in zip(pads, beyond)])

@@ -352,7 +352,13 @@ def more_operations(x, z):
     y = L.GRU(4, **SEQUENCES)(x)
     if VERSION >= (3, 0):
         o = keras.ops
-        moved = [o.stack([y, z], 1), o.flip(y, 1), o.squeeze(y[:, None], 1), o.reshape(y, (-1, 2)), *o.unstack(y, axis=2)]
+        moved = [
+            o.stack([y, z], 1),
+            o.flip(y, 1),
+            o.squeeze(y[:, None], 1),
+            o.reshape(y, (-1, 2)),
+            *o.unstack(y, axis=2),
+        ]
         summed = [o.max(y, axis=(1, 2), keepdims=True), o.einsum("ntf,nsf->nts", y, z), o.argmax(y, -1)]
         return [*moved, *summed, o.where(y > z, y, 0.5), o.clip(-y, 0, 0.3), o.sqrt(o.square(y)), o.maximum(y, z)]
     moved = [tf.stack([y, z], 1), tf.reverse(y, [1]), tf.squeeze(y[:, :1], 1), *tf.unstack(y, axis=2)]
@@ -363,7 +369,7 @@ def more_operations(x, z):
 def leaves(nest):
     if isinstance(nest, dict):
         nest = [nest[key] for key in sorted(nest)]
-    return [leaf for item in nest for leaf in leaves(item)] if isinstance(nest, (list, tuple)) else [nest]  # noqa: UP038
+    return [leaf for item in nest for leaf in leaves(item)] if isinstance(nest, (list, tuple)) else [nest]
 
 
 def build(function, inputs, batch):
@@ -403,7 +409,9 @@ def main(archive_path, names):
                 oracle = without_cudnn(net, os.path.join(folder, "weights.h5")) if name == "cudnn" else net
                 for run, (rows, steps) in enumerate([(batch or 3, 5), (batch or 4, 7)]):
                     given = [sample(random, spec, rows, steps) for spec in inputs]
-                    feed = dict(zip("ab", given)) if name.startswith("named") else given[0] if len(given) == 1 else given
+                    feed = (
+                        dict(zip("ab", given)) if name.startswith("named") else given[0] if len(given) == 1 else given
+                    )
                     results = leaves(oracle.predict_on_batch(feed) if tf.__version__ < "2" else oracle(feed))
                     arrays.update({f"run{run}_in{i}": x for i, x in enumerate(given)})
                     arrays.update({f"run{run}_out{i}": np.asarray(y) for i, y in enumerate(results)})

@@ -3,7 +3,6 @@
 Usage: python make_fixtures.py ARCHIVE.zip [MODEL ...]
 """
 
-import io
 import json
 import sys
 import tempfile
@@ -241,13 +240,15 @@ def save(name, folder):
             if key in inputs:
                 array[:] = arrays[f"run{run}_in{list(inputs).index(key)}"] = sample(random, key, array.shape)
             elif not key.endswith("label"):
-                array[:] = parameters.setdefault(key, mx.nd.array(random.uniform(-0.6, 0.6, array.shape) + key.endswith("var")))
+                array[:] = parameters.setdefault(
+                    key, mx.nd.array(random.uniform(-0.6, 0.6, array.shape) + key.endswith("var"))
+                )
         arrays.update({f"run{run}_out{i}": y.asnumpy() for i, y in enumerate(executor.forward(is_train=False))})
     if "table_weight" in parameters:
         parameters["table_weight"] = parameters["table_weight"].tostype("row_sparse")
+        mx.nd.waitall()  # or its header is written before its rows are counted
     mx.rnn.save_rnn_checkpoint(cells, str(folder / name), 0, symbol, parameters, {})
-    np.savez(buffer := io.BytesIO(), **arrays)
-    (folder / f"{name}.npz").write_bytes(buffer.getvalue())
+    np.savez(folder / f"{name}.npz", **arrays)
     free = {key: [size if isinstance(size, int) else None for size in shape] for key, shape in inputs.items()}
     (folder / f"{name}.names").write_text(json.dumps({"inputs": free, "outputs": symbol.list_outputs()}))
 
