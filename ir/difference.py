@@ -34,9 +34,8 @@ def compare(first: Model, second: Model) -> list[Difference]:
             found += _changes("layers", f"{key}: ", _facts(ours[key]), _facts(theirs[key]))
             found += _weight_changes(key, first, ours[key], second, theirs[key])
         else:
-            found.append(
-                Difference("layers", key, *(side[key].type if key in side else None for side in (ours, theirs)))
-            )
+            types = [side[key].type if key in side else None for side in (ours, theirs)]
+            found.append(Difference("layers", key, *types))
     return found
 
 
@@ -83,9 +82,8 @@ def _facts(node: Node) -> Report:
     for scope in node.bodies:
         names = {inner.layer.id: inner.name for inner in scope.nodes}
         for outer, layer, attributes in (*scope.body.inputs, *scope.body.outputs):
-            facts[f"link of {names.get(layer)}"] = " ".join(
-                [f"port {outer}", *map("=".join, sorted(attributes.items()))]
-            )
+            settings = [f"{key}={value}" for key, value in sorted(attributes.items())]
+            facts[f"link of {names.get(layer)}"] = " ".join([f"port {outer}", *settings])
         facts |= {f"back edge to {names.get(to)}": names.get(result, "") for result, to in scope.body.back_edges}
     return facts
 

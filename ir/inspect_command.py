@@ -14,7 +14,8 @@ from .difference import compare
 from .model import read
 from .report import describe, summarise
 
-_EPILOG = """The exit status is 1 if the IR is damaged, or if two IRs differ. A warning leaves it at 0."""
+_EPILOG = "The exit status is 1 if the IR is damaged, or if two IRs differ. A warning leaves it at 0."
+_SOURCE_FLAGS = ("framework", "extensions", "output", "signature")
 
 
 def main(argv: list[str]) -> int:
@@ -40,7 +41,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page with a picture of the graph")
     source = parser.add_argument_group("for a source model")
     source.add_argument("--framework", help="its format, if its name does not tell")
-    source.add_argument("--extensions", type=Path, action="append", default=[], metavar="PATH", help="load a plugin")
+    source.add_argument("--extensions", action="append", metavar="PATH", help="load a plugin")
+    source.add_argument("--output", metavar="LIST", help="its outputs, if it does not tell them")
+    source.add_argument("--signature", help="the signature of a SavedModel")
     return parser
 
 
@@ -82,7 +85,7 @@ def _inspect_source(args: argparse.Namespace) -> int:
 
     if args.model.suffix.lower() == ".bin" and args.model.with_suffix(".xml").is_file():
         raise OptionError("it holds an IR's weights", hint="Give the .xml beside it.", file=str(args.model))
-    source = summarise_source(args.model, args.framework, args.extensions)
+    source = summarise_source(args.model, **{key: getattr(args, key) for key in _SOURCE_FLAGS})
     _show(args, source, screens.source_screen(source))
     return 0
 

@@ -35,6 +35,7 @@ def _picture(scope: Scope, scope_numbers: dict[Scope, int]) -> Report:
     nodes = [node for node in scope.ordered if node.type != "Const"]
     numbers = {node: index for index, node in enumerate(nodes)}
     edges = list(dict.fromkeys((numbers[x], numbers[node]) for node in nodes for x in node.producers() if x in numbers))
+    state_edges = [(numbers[a], numbers[b]) for a, b in _state_edges(scope) if a in numbers and b in numbers]
     points, bends = lay_out(len(nodes), edges)
     boxes = [_box(node, points[index], scope_numbers) for index, node in enumerate(nodes)]
     return {
@@ -42,9 +43,7 @@ def _picture(scope: Scope, scope_numbers: dict[Scope, int]) -> Report:
         "parent": scope_numbers[scope.owner.scope] if scope.owner else None,
         "boxes": boxes,
         "edges": [{"from": a, "to": b, "bends": bends.get((a, b), [])} for a, b in edges],
-        "stateEdges": [
-            {"from": numbers[a], "to": numbers[b]} for a, b in _state_edges(scope) if {a, b} <= numbers.keys()
-        ],
+        "stateEdges": [{"from": a, "to": b} for a, b in state_edges],
     }
 
 

@@ -24,7 +24,7 @@ def replacing(xml_path: Path) -> Iterator[tuple[Path, Path]]:
         for target in targets:
             if target.is_dir():
                 raise ConversionError("cannot write the IR: a folder has this name", file=str(target))
-        for file in filter(os.path.isfile, xml_path.parents):
+        if file := next(filter(os.path.isfile, xml_path.parents), None):
             raise ConversionError("cannot write the IR: it is a file, not a folder", file=str(file))
         folder.mkdir(parents=True, exist_ok=True)
         with _locked(folder / _LOCK_NAME):

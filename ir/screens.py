@@ -71,7 +71,7 @@ def source_screen(source: Report) -> str:
             cuts += [[f'{", ".join(node["unsupported"])} in "{node["name"]}"']]
             sides = (("before", "--output", node["inputs"]), ("after", "--input", node["outputs"]))
             cuts += [[f'  to cut {side} it: {flag} "{",".join(names)}"'] for side, flag, names in sides if names]
-    tensors = [(", ".join(node["outputs"]), node["type"]) for node in source["nodes"] if node["inputs"]]
+    tensors = [(node["type"], name) for node in source["nodes"] for name in node["outputs"]]
     return _join(
         _table("", [[f"{source['format']} model, {len(source['nodes']):,} nodes"]]),
         _table("Inputs", [(x["name"], _tensor(x)) for x in source["inputs"]]),

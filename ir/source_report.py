@@ -3,32 +3,44 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from mo_rnn import pipeline
 from mo_rnn.errors import ConversionError
-from mo_rnn.options import Options
+from mo_rnn.keywords import read_options
 from mo_rnn.registry import Registry
 from mo_rnn.source import SourceInput, SourceNode
 
 from .report import Report
 
 
-def summarise_source(path: Path, framework: str | None = None, extensions: Sequence[Path] = ()) -> Report:
-    """`nodes` are those of the outermost graph that the outputs need: it can be cut at any of their tensors."""
+def summarise_source(path: Path, **keywords: Any) -> Report:
+    """`nodes` are those of the outermost graph that the outputs need: it can be cut at any of their tensors.
+
+    The keywords are a conversion's.
+    """
+    options = read_options(keywords)
     try:
-        extraction = pipeline.load(path, Options(framework=framework), Registry(extensions))
+        extraction = pipeline.load(path, options, Registry(options.extensions))
         graph = extraction.model.graph
-        nodes = graph.schedule().nodes
+        outputs = [extraction.model.tensor_named(name) for name in options.output] or graph.outputs
+        nodes = graph.schedule(outputs, {x.name for x in graph.inputs}).nodes
         unsupported = {id(node): extraction.unsupported([node]) for node in nodes}
         counts = extraction.unsupported(nodes)
     except ConversionError as error:
         error.file = error.file or str(path)
         raise
 
+    # Nobody cuts at a weight, so only what follows from the inputs is listed.
+    varying = {x.name for x in graph.inputs}
+    for node in nodes:
+        if not varying.isdisjoint(node.needs()):
+            varying.update(filter(None, node.outputs))
+
     def tensors(names: Iterable[str | None]) -> list[str]:
-        return [name for name in names if name and name not in graph.constants]
+        return [name for name in names if name in varying]
 
     def outline(node: SourceNode) -> Report:
         return {
@@ -42,7 +54,7 @@ def summarise_source(path: Path, framework: str | None = None, extensions: Seque
     return {
         "format": extraction.model.format,
         "inputs": [_input(x) for x in graph.inputs],
-        "outputs": list(graph.outputs),
+        "outputs": list(outputs),
         "ops": dict(Counter(node.op_type for node in nodes).most_common()),
         "unsupported_ops": {op_type: len(found) for op_type, found in counts.items()},
         "nodes": [outline(node) for node in nodes],

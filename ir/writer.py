@@ -64,11 +64,15 @@ def _layer(layer: Layer, indent: str) -> Iterator[str]:
 
 @functools.lru_cache(1024)  # most ports are alike
 def _port(port: Port) -> str:
-    # A backslash escapes a comma and nothing escapes a backslash, so a name that ends in one must come last.
-    names = ",".join([name.replace(",", "\\,") for name in sorted(port.names, key=lambda name: name.endswith("\\"))])
+    names = ",".join(map(_list_item, port.names))
     optional = {key: value for key, value in (("precision", port.precision), ("names", names)) if value}
     dims = "".join([f"<dim>{dim}</dim>" for dim in port.dims])
     return f'<port id="{port.id}"{_attributes(optional)}>{dims}</port>'
+
+
+def _list_item(name: str) -> str:
+    """Nothing escapes a backslash. A final one would swallow the next name, and crashes OpenVINO 2024.6."""
+    return re.sub(r"\\\Z", r"\\x5c", name).replace(",", "\\,")
 
 
 def _body(body: Body, indent: str) -> Iterator[str]:

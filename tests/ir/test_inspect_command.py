@@ -114,6 +114,7 @@ def test_a_source_model_shows_where_to_cut(tmp_path, capsys):
     screen = inspect(capsys, tmp_path / "m.onnx")[1]
     assert '--output "a"' in screen
     assert '--input "b"' in screen
+    assert inspect(capsys, tmp_path / "m.onnx", "--output", "a", "--json")[1]["unsupported_ops"] == {}
 
 
 @pytest.mark.parametrize(
