@@ -12,10 +12,10 @@ from . import dims, lists, ops
 from .builder import Builder, Size
 from .errors import ShapeError, UnsupportedError
 from .graph import Graph, Node, Value
-from .node_builder import NodeBuilder
 from .tensor_type import BOOL, I64, TensorType
 
 MOST_NESTING = 32
+MOST_LOOP_NESTING = 8  # a loop may be traced a few times, and each time traces the loops within it
 
 
 class Step(NamedTuple):
@@ -57,7 +57,7 @@ def loop(
     carried = {index: state.type for index, state in enumerate(states)}
 
     while True:
-        inner = _body_builder(b)
+        inner = _body_builder(b, is_loop=True)
         iteration = inner.graph.add_input(TensorType(I64, (), (dims.unknown(),)))
         current = {index: inner.graph.add_input(x.with_unknown_content()) for index, x in carried.items()}
         slices = [inner.graph.add_input(x.with_unknown_content()) for x in slice_types]
@@ -149,13 +149,14 @@ def _flag(b: Builder, condition: Value) -> Value:
     return b.reshape(b.cast(condition, BOOL), [])
 
 
-def _body_builder(b: Builder) -> Builder:
-    outer: NodeBuilder | None = b
-    for _ in range(MOST_NESTING):
-        outer = outer and outer.parent
-    if outer:
+def _body_builder(b: Builder, is_loop: bool = False) -> Builder:
+    inner = type(b)(Graph(), b.origin, parent=b)
+    inner.nesting = (*b.nesting, is_loop)
+    if len(inner.nesting) > MOST_NESTING:
         raise UnsupportedError(f"loops and branches are nested more than {MOST_NESTING} deep")
-    return type(b)(Graph(), b.origin, parent=b)
+    if sum(inner.nesting) > MOST_LOOP_NESTING:
+        raise UnsupportedError(f"loops are nested more than {MOST_LOOP_NESTING} deep")
+    return inner
 
 
 def _invariants(inner: Builder) -> list[Value]:

@@ -36,6 +36,7 @@ class NodeBuilder:
     def __init__(self, graph: Graph, origin: Origin | None = None, parent: NodeBuilder | None = None) -> None:
         self.graph, self.parent = graph, parent
         self.origin = origin or Origin("")
+        self.nesting: tuple[bool, ...] = ()  # for each body that it is within, whether that is a loop's
         self.created: list[Node] = []
         self.captured: dict[Value, Value] = {}  # the parent's value, and the input that stands for it
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from .errors import ModelError, OptionError
@@ -125,6 +126,7 @@ class SourceModel(NamedTuple):
     fallback: Callable[[SourceNode], Callable[..., Any] | None] | None = None  # makes an extractor for an op with none
     call: Callable[..., Any] | None = None  # stands in for `Scope.call`, where a format calls extractors its own way
     output_ranks: Mapping[str, int] = {}  # as the file declares them; they only settle what `guessing` leaves open
+    side_files: Sequence[Path] = ()  # the other files that it is read from, which the IR must not replace
 
     def tensor_named(self, name: str) -> str:
         """The tensor that a user means by a tensor's or a node's name."""

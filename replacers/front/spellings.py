@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mo_rnn.plugin import BOOL, I64, Builder, Node, Value, ops, replacer
+from mo_rnn.plugin import BOOL, I64, Builder, Node, Value, dims, ops, replacer
 
 from ..rows import all_equal, number_in
 
@@ -79,10 +79,13 @@ def full_lengths_reverse_all(b: Builder, node: Node) -> Value | None:
     return b.reverse(x, node.op.seq_axis) if all_equal(lengths, x.shape[node.op.seq_axis]) else None
 
 
-@replacer(ops.Convert, phase="front")
-def convert_before_filling(b: Builder, node: Node) -> Value | None:
-    """So that a dropout's mask of ones is seen to be one."""
-    filled = node.inputs[0].node
-    if not isinstance(filled.op, ops.Broadcast) or not filled.inputs[0].constant:
+@replacer(ops.Convert, ops.Slice, ops.Reshaping, ops.Transpose, ops.Tile, ops.ReduceSum, phase=("front", "middle"))
+def fill_directly(b: Builder, node: Node) -> Value | None:
+    """Zero states and masks of ones are often cut, tiled or summed out of larger ones."""
+    filled, result = node.inputs[0].node, node.output
+    if not isinstance(filled.op, ops.Broadcast) or not all(map(dims.follows_from_inputs, result.shape)):
         return None
-    return b.add(filled.op, b.add(node.op, filled.inputs[0]), filled.inputs[1])
+    number = number_in(filled.inputs[0]) if filled.inputs[0].constant else None
+    if number is None or (isinstance(node.op, ops.ReduceSum) and number != 0):
+        return None
+    return b.full(result.shape, b.const(number, filled.output.dtype), result.dtype)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
 
 from mo_rnn.graph import ancestors
 from mo_rnn.plugin import Builder, Graph, Node, Value, control, ops, replacer
@@ -83,69 +82,24 @@ def _change_alike(kept: State, twin: State) -> bool:
     return bool(holds[0] and holds[1] and holds[0][:2] == holds[1][:2])
 
 
-@replacer(ops.Loop, phase=_PHASES)
-def split_packed_states(b: Builder, node: Node) -> dict[Value, Value] | None:
-    """A state that the body takes apart and joins again, such as [c, h], becomes one state a part."""
+@replacer(ops.Loop, phase=(*_PHASES, "layout"))
+def carry_states_as_used(b: Builder, node: Node) -> dict[Value, Value] | None:
+    """A state that each step transposes or squeezes, and then turns back, is carried in the form that is used."""
     loop = LoopView(node)
-    for state in loop.states:
-        hold = hold_of(state.next, state.current)
-        join = (hold.real if hold else state.next).node
-        if (
-            isinstance(join.op, ops.Concat)
-            and _is_taken_apart(state, join)
-            and (not hold or join.op.axis == 1 == join.output.rank - 1)
-        ):
-            break
-    else:
+    turned = {state: state.current.users[0] for state in loop.states if _is_turned_back(state)}
+    if not turned:
         return None
-    axis, position, op = join.op.axis, loop.states.index(state), node.op
-    sizes = [part.shape[axis] for part in join.inputs]
-    trips, proceed, (initial, sequences, invariants) = node.inputs[0], node.inputs[1], op.group(node.inputs[2:])
-    end = position + len(sizes)
-
-    def packed(b: Builder, states: Sequence[Value]) -> list[Value]:
-        return [*states[:position], b.concat(states[position:end], axis), *states[end:]]
-
-    def step(b: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:
-        given = dict(zip(loop.body.inputs, [iteration, *packed(b, states), *slices, *invariants]))
-        copies = control.copy_nodes(b, loop.body.ordered(), given)
-        goes_on, *results = (copies[value] for value in loop.body.outputs)
-        parts = [copies[part] for part in join.inputs]
-        if hold:
-            flags = b.reshape(copies[hold.mask.flags], [-1, 1])
-            parts = [
-                b.where(flags, *pair[:: 1 if hold.mask.real_when else -1]) for pair in zip(parts, states[position:end])
-            ]
-        return control.Step(
-            [*results[:position], *parts, *results[position + 1 : op.states]], results[op.states :], goes_on
-        )
-
-    unpacked = [*initial[:position], *b.split(state.initial, sizes, axis), *initial[position + 1 :]]
-    result = control.loop(b, step, unpacked, sequences, trips=trips, proceed=proceed)
-    return dict(zip(node.outputs, [*packed(b, result.states), *result.stacks]))
+    for state, turn in turned.items():
+        as_used = State(b.add(turn.op, state.initial), turn.output, state.next.node.inputs[0], state.final)
+        loop.states[loop.states.index(state)] = as_used
+    outputs = loop.rebuild(b)
+    return outputs | {state.final: b.add(state.next.node.op, outputs[state.final]) for state in turned}
 
 
-def _is_taken_apart(state: State, join: Node) -> bool:
-    axis = join.op.axis
-    sizes = [part.shape[axis] for part in join.inputs]
-    if (
-        join.output.rank != state.current.rank
-        or sum(sizes) != state.current.shape[axis]
-        or not isinstance(sum(sizes), int)
-    ):
+def _is_turned_back(state: State) -> bool:
+    if len(state.current.users) != 1:
         return False
-    ends = list(itertools.accumulate(sizes))
-    spans = set(zip([0, *ends], ends))
-
-    def takes_one_part(user: Node) -> bool:
-        if isinstance(user.op, ops.Slice) and user.op.axis == axis and user.op.step == 1:
-            return user.op.span(*(value.type for value in user.inputs)) in spans
-        return (
-            isinstance(user.op, ops.Gather)
-            and user.op.axis == axis
-            and set(sizes) == {1}
-            and bool(user.inputs[1].constant)
-        )
-
-    takers = [user for user in state.current.users if user is not state.next.node]
-    return bool(takers) and all(map(takes_one_part, takers))
+    there, back = state.current.users[0].op, state.next.node.op
+    if isinstance(there, ops.Transpose) and isinstance(back, ops.Transpose):
+        return [there.order[axis] for axis in back.order] == sorted(back.order)
+    return isinstance(there, ops.Squeeze) and back == ops.Unsqueeze(there.axes)

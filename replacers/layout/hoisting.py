@@ -7,7 +7,7 @@ import itertools
 from mo_rnn.graph import ancestors
 from mo_rnn.plugin import Builder, Node, Value, ops, replacer
 
-from ..loop_view import LoopView, State, only_returned
+from ..loop_view import LoopView, only_returned
 from ..middle.affine import feature_pieces
 from ..middle.cell_weights import total
 from ..middle.over_time import OverTime, can_lift, lift
@@ -70,26 +70,3 @@ def sink_out_of_loop(b: Builder, node: Node) -> dict[Value, Value] | None:
         inputs = [outputs[stack] if varies else loop.at_start(b, x) for x, varies in zip(last.inputs, varying)]
         (outputs[stack],) = lift(b, last, inputs, varying)
     return outputs
-
-
-@replacer(ops.Loop, phase="layout")
-def carry_states_as_used(b: Builder, node: Node) -> dict[Value, Value] | None:
-    """A state that each step transposes or squeezes, and then turns back, is carried in the form that is used."""
-    loop = LoopView(node)
-    turned = {state: state.current.users[0] for state in loop.states if _is_turned_back(state)}
-    if not turned:
-        return None
-    for state, turn in turned.items():
-        as_used = State(b.add(turn.op, state.initial), turn.output, state.next.node.inputs[0], state.final)
-        loop.states[loop.states.index(state)] = as_used
-    outputs = loop.rebuild(b)
-    return outputs | {state.final: b.add(state.next.node.op, outputs[state.final]) for state in turned}
-
-
-def _is_turned_back(state: State) -> bool:
-    if len(state.current.users) != 1:
-        return False
-    there, back = state.current.users[0].op, state.next.node.op
-    if isinstance(there, ops.Transpose) and isinstance(back, ops.Transpose):
-        return [there.order[axis] for axis in back.order] == sorted(back.order)
-    return isinstance(there, ops.Squeeze) and back == ops.Unsqueeze(there.axes)

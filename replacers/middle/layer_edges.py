@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from mo_rnn.plugin import Builder, Node, Value, cells, dims, ops, replacer
+from mo_rnn.tf_layers import counts_up
 
 from .cell_weights import IdentityMatrix
 
@@ -27,20 +28,12 @@ def mask_becomes_lengths(b: Builder, node: Node) -> tuple[Value, ...] | None:
     if not flags.made_by(ops.Less if real_when else ops.LessEqual):
         return None
     steps, lengths = (b.unsqueeze(x, range(2 - x.rank)) for x in flags.node.inputs[:: 1 if real_when else -1])
-    if lengths.dtype.kind != "i" or lengths.shape[time] != 1 or steps.shape[1 - time] != 1 or not _counts_up(steps):
+    if lengths.dtype.kind != "i" or lengths.shape[time] != 1 or steps.shape[1 - time] != 1 or not counts_up(steps):
         return None
     per_row = _without_axis(b, lengths, time)
     if per_row.shape[0] == 1:
         per_row = b.broadcast(per_row, [b.dim(ports.x, node.op.batch_dim)])
     return b.add_all(node.op, *ports._replace(mask=None, lengths=per_row))
-
-
-def _counts_up(steps: Value) -> bool:
-    while isinstance(steps.node.op, ops.Reshaping | ops.Convert) and steps.node.inputs[0].dtype.kind == "i":
-        steps = steps.node.inputs[0]
-    if steps.constant:
-        return steps.constant.array().ravel().tolist() == list(range(steps.constant.size))
-    return bool(steps.made_by(ops.Range)) and (steps.node.inputs[0].scalar, steps.node.inputs[2].scalar) == (0, 1)
 
 
 def _without_axis(b: Builder, x: Value, axis: int) -> Value:

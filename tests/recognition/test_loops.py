@@ -112,3 +112,49 @@ def test_input_products_and_invariants_leave_a_loop_that_stays(tmp_path):
     for row in x:
         h = np.sin(h * np.exp(floats(2)) + row @ w)
     assert_close(run(compile_graph(graph, tmp_path), x, floats(2)), [h])
+
+
+def test_assigning_one_step_of_each_row_is_a_stack(tmp_path):
+    def model(b, x):
+        def step(b, iteration, states, slices):
+            rows = b.reshape(b.arange(x.shape[0]), [-1, 1, 1])
+            indices = b.concat([rows, b.broadcast(iteration, [x.shape[0], 1, 1])], 2)
+            return control.Step([b.add(ops.ScatterND(), states[0], indices, b.unsqueeze(slices[0] + 1, 1))])
+
+        return control.loop(b, step, [b.full(x.shape, 0.0)], [b.move_axis(x, 1, 0)]).states
+
+    graph = rewrite(build(model, x=("N", "T", 2)), "front", "middle")
+    assert "Loop" not in op_counts(graph)
+    assert_close(run(compile_graph(graph, tmp_path), floats(3, 4, 2)), [floats(3, 4, 2) + 1])
+
+
+@pytest.mark.parametrize(("shortcut_value", "branches_left"), [(0.0, 0), (1.0, 1)])
+def test_a_shortcut_for_ended_rows_goes_only_if_it_changes_nothing(tmp_path, shortcut_value, branches_left):
+    def model(b, x, lengths):
+        zeros = b.full(x.shape, 0.0)
+
+        def masked(b):
+            return [b.where(b.unsqueeze(b.add(ops.LessEqual(), lengths, 2), 1), zeros, x)]
+
+        all_ended = b.add(ops.LessEqual(), b.reduce(ops.ReduceMax, lengths, None), 2)
+        return control.branch(b, all_ended, lambda b: [b.full(x.shape, shortcut_value)], masked)
+
+    graph = rewrite(build(model, x=("N", 2), lengths=(np.int64, ("N",))), "front")
+    assert op_counts(graph)["If"] == branches_left
+    compiled, x = compile_graph(graph, tmp_path), floats(2, 2)
+    assert_close(run(compiled, x, np.array([1, 2])), [np.full((2, 2), shortcut_value)])
+    assert_close(run(compiled, x, np.array([1, 3])), [x * [[0], [1]]])
+
+
+def test_a_counter_compared_as_a_float_still_counts():
+    def model(b, x):
+        def goes_on(b, variables):
+            return less(b, b.cast(variables[0], np.float32), b.cast(b.dim(x, 0), np.float32))
+
+        def body(b, variables):
+            return [variables[0] + 1, variables[1] * b.gather(x, variables[0])]
+
+        return control.while_loop(b, goes_on, body, [b.const(0), b.const(1.0)])[1]
+
+    loop = only_loop(rewrite(build(model, x=("T",)), "front"))
+    assert (str(loop.inputs[0].scalar), loop.op.sequences) == ("T", 1)
