@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from mo_rnn.dims import Dim
 from mo_rnn.plugin import Builder, Value, cells, control, dims, ops
 
 from .loop_tuning import MOST_TUNED_WORK, in_groups, steps_per_iteration, ungrouped, with_body_for_one_row
@@ -20,65 +20,50 @@ def run(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value], needs_cell_
         y, *finals = run(b, forward, ports._replace(x=b.reverse(ports.x, 1)), needs_cell_state)
         return [b.reverse(y, 1), *finals]
 
+    def build(b: Builder, inputs: Sequence[Value]) -> list[Value]:
+        x, *initial = inputs
+        return _run_time_major(b, layer, ports._replace(x=x), initial, needs_cell_state)
+
     batch, time, _ = ports.x.shape
-    is_tuned = _is_worth_tuning(ports, batch if isinstance(batch, int) else 1)
-    unroll = steps_per_iteration(time) if is_tuned else 1
-    steps = b.dim(ports.x, 1)
+    inputs = [b.move_axis(ports.x, 1, 0), *cells.initial_states(b, layer, ports, b.dim(ports.x, 0))]
+    needs_two_bodies = _is_worth_tuning(ports, 1) and time != 1
+    y, *finals = with_body_for_one_row(b, batch, inputs, build) if needs_two_bodies else build(b, inputs)
+    return [b.move_axis(y, 0, 1), *finals]
+
+
+def _is_worth_tuning(ports: ops.Ports[Value], batch: Dim) -> bool:
+    weights = ports.r.type.size + (ports.projection.type.size if ports.projection else 0)
+    return not dims.at_most(MOST_TUNED_WORK, weights * (batch if isinstance(batch, int) else _SEVERAL_ROWS))
+
+
+def _run_time_major(
+    b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value], initial: Sequence[Value], needs_cell_state: bool
+) -> list[Value]:
+    """Time is padded to whole iterations. Where the loop then runs too far, the last states come from its history."""
+    time, batch, _ = ports.x.shape
+    unroll = steps_per_iteration(time) if _is_worth_tuning(ports, batch) else 1
+    steps = b.dim(ports.x, 0)
     iterations = b.add(ops.Maximum(), (steps + (unroll - 1)) / unroll, 1)  # the runtime needs at least one
     padding = iterations * unroll - steps
-    x = b.move_axis(ports.x, 1, 0)
-    if padding.scalar != 0:
-        x = b.pad_axis(x, 0, 0, padding)
-    initial = cells.initial_states(b, layer, ports, b.dim(ports.x, 0))
-    inputs = [cells.input_product(b, layer, ports._replace(x=x)), *initial]
-
+    x = ports.x if padding.scalar == 0 else b.pad_axis(ports.x, 0, 0, padding)
+    products = in_groups(b, cells.input_product(b, layer, ports._replace(x=x)), unroll)
     runs_too_far = padding.scalar != 0 or ports.lengths is not None
-    loop = _CellLoop(layer, ports, unroll, stacked=2 if runs_too_far and needs_cell_state else 1)
-    is_loop = iterations.scalar != 1
-    outputs = with_body_for_one_row(b, batch, inputs, loop.build) if is_tuned and is_loop else loop.build(b, inputs)
-    finals, histories = list(outputs[: len(initial)]), outputs[len(initial) :]
-    for index, history in enumerate(histories if runs_too_far else ()):
-        finals[index] = state_after(b, ports.lengths or steps, initial[index], b.move_axis(history, 0, 1))
-    return [b.move_axis(b.slice(histories[0], 0, 0, steps), 0, 1), *finals]
 
-
-def _is_worth_tuning(ports: ops.Ports[Value], rows: int) -> bool:
-    weights = ports.r.type.size + (ports.projection.type.size if ports.projection else 0)
-    return not dims.at_most(MOST_TUNED_WORK, weights * rows)
-
-
-class _CellLoop(NamedTuple):
-    """Takes up to `unroll` steps an iteration, and keeps the history of the first `stacked` states."""
-
-    layer: ops.RNNSequence
-    ports: ops.Ports[Value]
-    unroll: int
-    stacked: int
-
-    def build(self, b: Builder, inputs: Sequence[Value]) -> list[Value]:
-        """From the input products and the initial states: the final states, then the histories. Time comes first."""
-        products, *initial = inputs
-        # The states take the products' rank, so that no step reshapes anything.
-        if products.shape[0] == self.unroll:
-            states, histories, _ = self._steps(b, products, [b.unsqueeze(state, 0) for state in initial])
-            return [*(b.squeeze(state, 0) for state in states), *histories]
-        batch = products.shape[1]
-        unroll = self.unroll if _is_worth_tuning(self.ports, batch if isinstance(batch, int) else _SEVERAL_ROWS) else 1
-        finals, stacks = control.loop(
-            b,
-            lambda b, iteration, states, slices: self._steps(b, slices[0], states),
-            [b.unsqueeze(state, (0, 1)) for state in initial],
-            [in_groups(b, products, unroll)],
-            block=1,
-        )
-        return [*(b.squeeze(state, (0, 1)) for state in finals), *(ungrouped(b, stack) for stack in stacks)]
-
-    def _steps(self, b: Builder, products: Value, states: Sequence[Value]) -> control.Step:
-        steps = products.shape[-3]
-        assert isinstance(steps, int)
-        histories: list[list[Value]] = [[] for _ in range(self.stacked)]
-        for product in b.split(products, steps, -3):
-            states = cells.step(b, self.layer, self.ports, product, states)
+    def iterate(b: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:
+        histories: list[list[Value]] = [[], []] if runs_too_far and needs_cell_state else [[]]
+        for product in b.split(slices[0], unroll, 1):
+            states = cells.step(b, layer, ports, product, states)
             for history, state in zip(histories, states):
                 history.append(state)
-        return control.Step(states, [b.concat(history, -3) for history in histories])
+        return control.Step(states, [b.concat(history, 1) for history in histories])
+
+    states = [b.unsqueeze(state, (0, 1)) for state in initial]  # in the slices' rank, so that no step reshapes
+    if iterations.scalar == 1:
+        ends, stacks, _ = iterate(b, b.const(0), states, [products])
+    else:
+        ends, stacks = control.loop(b, iterate, states, [products], block=1)
+
+    finals, histories = [b.squeeze(state, (0, 1)) for state in ends], [ungrouped(b, stack) for stack in stacks]
+    for index, history in enumerate(histories if runs_too_far else ()):
+        finals[index] = state_after(b, ports.lengths or steps, initial[index], b.move_axis(history, 0, 1))
+    return [b.slice(histories[0], 0, 0, steps), *finals]
