@@ -14,7 +14,7 @@ from mo_rnn.control import MOST_NESTING
 from mo_rnn.plugin import ModelError, SourceGraph, SourceInput, SourceNode, UnsupportedError
 
 from .bodies import Function, while_nodes
-from .nodes import UNTRACKED_ASSIGNMENT, finish, identity, origin
+from .nodes import finish, identity, origin, refused_assignments
 
 
 class Scope(NamedTuple):
@@ -27,7 +27,7 @@ Region: TypeAlias = tuple[Scope, ...]  # outermost first
 
 def structured(nodes: list[SourceNode]) -> list[SourceNode]:
     """`nodes` are in order, as `executed` gives them."""
-    if not any(node.op_type in ("Switch", "Merge", "Enter") for node in nodes):
+    if not any(node.op_type in ("Switch", "_SwitchN", "Enter") for node in nodes):
         return nodes
     return _Regions(nodes).closed()
 
@@ -38,6 +38,7 @@ class _Regions:
         self.region_of: dict[Any, Region] = {}
         self.members: dict[Region, list[SourceNode]] = defaultdict(list)
         self.frames: dict[str, Region] = {}
+        self.switches: dict[str, SourceNode] = {}  # one for each condition
         self.loop_nodes: dict[Region, list[SourceNode]] = defaultdict(list)  # its Merges, LoopCond and Exits
         self.joins: dict[tuple[Region, str, str], list[SourceNode]] = defaultdict(list)  # the Merges of each cond
         for node in nodes:
@@ -54,12 +55,13 @@ class _Regions:
             case "Merge" if "_next" in node.attributes:
                 self.loop_nodes[region].append(node)
                 self.region_of[node.outputs[0]] = region
-            case "Merge" if len(node.inputs) == 2 and self.join(node):
+            case "Merge" if self.join(node):
                 pass
-            case "Switch":
-                condition = origin(self.producers, node.inputs[1], ("Identity", "Enter", "Switch"))
+            case "Switch" | "_SwitchN":
+                condition = origin(self.producers, node.inputs[1], ("Identity", "Enter", "Switch", "_SwitchN"))
                 in_loop = condition in self.producers and self.producers[condition].op_type == "LoopCond"
-                for side in (0, 1):
+                self.switches[condition] = node
+                for side in range(len(node.outputs)):
                     self.copy(node, side, region if in_loop else (*region, Scope(condition, side)))
             case "Exit":
                 self.loop_nodes[region].append(node)
@@ -81,19 +83,17 @@ class _Regions:
         self.add(identity(node.name, node.inputs[0], node.outputs[port]), region)
 
     def join(self, merge: SourceNode) -> bool:
-        """Files a Merge under its cond, if its inputs come from the two branches of one."""
-        otherwise, then = sorted(
-            merge.inputs, key=lambda name: [x.side for x in self.region_of.get(name, ())][-1:] == [1]
-        )
-        region = self.region_of.get(then, ())
-        if not region or region[-1].side != 1:
+        """Files a Merge under its cond, if it has an input from each branch of one."""
+        sources = {self.region_of.get(name, ()): name for name in merge.inputs}
+        *outer, (condition, _) = next(iter(sources), ()) or [Scope("")]
+        if condition not in self.switches:
             return False
-        outer, condition = region[:-1], region[-1].name
-        if self.region_of.get(otherwise) != (*outer, Scope(condition, 0)):
+        sides = [(*outer, Scope(condition, side)) for side in range(len(self.switches[condition].outputs))]
+        if sources.keys() != set(sides):
             return False
         cond = merge.name.rpartition("/")[0] or merge.name  # several conds may test one condition
-        self.joins[outer, condition, cond].append(merge._replace(inputs=[then, otherwise]))
-        self.region_of[merge.outputs[0]] = outer
+        self.joins[tuple(outer), condition, cond].append(merge._replace(inputs=[sources[side] for side in sides]))
+        self.region_of[merge.outputs[0]] = tuple(outer)
         return True
 
     def closed(self) -> list[SourceNode]:
@@ -104,8 +104,8 @@ class _Regions:
                 self.members[region[:-1]] += self.loop(region)
             for (outer, condition, name), merges in self.joins.items():
                 if len(outer) == depth - 1:
-                    sides = [graphs[(*outer, Scope(condition, side))] for side in (1, 0)]
-                    self.members[outer].append(_cond(name, condition, merges, sides))
+                    sides = [graphs[(*outer, Scope(condition, side))] for side in range(len(merges[0].inputs))]
+                    self.members[outer].append(self.cond(name, condition, merges, sides))
         return self.members[()]
 
     def loop(self, region: Region) -> list[SourceNode]:
@@ -123,11 +123,12 @@ class _Regions:
         node = SourceNode(name or region[-1].name, "While", initial, [finals.get(state.name) for state in states])
         return while_nodes(node, Function(cond), Function(body), set(finals.values()))
 
-
-def _cond(name: str, condition: str, merges: list[SourceNode], sides: list[SourceGraph]) -> SourceNode:
-    branches = []
-    for side, graph in enumerate(sides):
-        outputs: list[Any] = [merge.inputs[side] for merge in merges]
-        refused = [x.outputs[-1] for x in graph.nodes if x.op_type == UNTRACKED_ASSIGNMENT]
-        branches.append(finish(graph.schedule([*outputs, *refused]).nodes, [], outputs))
-    return SourceNode(name, "If", [condition], [merge.outputs[0] for merge in merges], {"branches": branches})
+    def cond(self, name: str, condition: str, merges: list[SourceNode], sides: list[SourceGraph]) -> SourceNode:
+        branches = []
+        for side, graph in enumerate(sides):
+            outputs: list[Any] = [merge.inputs[side] for merge in merges]
+            branches.append(finish(graph.schedule([*outputs, *refused_assignments(graph.nodes)]).nodes, [], outputs))
+        results = [merge.outputs[0] for merge in merges]
+        if self.switches[condition].op_type == "_SwitchN":
+            return SourceNode(name, "Case", [condition], results, {"branches": branches})
+        return SourceNode(name, "If", [condition], results, {"branches": branches[::-1]})

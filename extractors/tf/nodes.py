@@ -40,6 +40,13 @@ OUTPUT_NAMES = {
     for op in ops.split()
 }
 
+_OUTPUT_COUNTS = {  # the attribute that says how many outputs an op has
+    "Split": "num_split",
+    "SplitV": "num_split",
+    "Unpack": "num",
+    "DynamicPartition": "num_partitions",
+    "_SwitchN": "num_outs",
+}
 _MOST_PORTS = 100_000
 _SAME_AS = {  # older and newer names of one op, and ops that only mark a tensor for training or debugging
     **{f"Ref{op}": op for op in ("Enter", "Exit", "Merge", "NextIteration", "Switch")},
@@ -67,12 +74,7 @@ class NodeReader:
         for definition, tensors in zip(definitions, inputs):
             name, op = names.prefix + definition.name, definition.op
             attributes = read_attributes(definition, self.file) | {"_definition": definition}
-            listed = (
-                attributes.get("num_split")
-                or attributes.get("num_partitions")
-                or (attributes.get("num") if op == "Unpack" else 0)
-                or 0
-            )
+            listed = attributes.get(_OUTPUT_COUNTS.get(op, ""), 0)
             count = max(1, ports.get(name, 0), len(OUTPUT_NAMES.get(op, ())), min(listed, _MOST_PORTS))
             after = [f"{names.prefix}{x[1:]}:0" for x in definition.input[len(tensors) :] if x[:1] == "^"]
             nodes.append(SourceNode(name, _SAME_AS.get(op, op), tensors, port_names(name, count), attributes, 0, after))
@@ -147,6 +149,11 @@ def finish(
         node._replace(attributes={key: value for key, value in node.attributes.items() if key[0] != "_"}, after=())
         for node in nodes
     ]
-    refused = [x for x in plain if x.op_type == UNTRACKED_ASSIGNMENT or any(body.effects for body in x.bodies())]
-    kept = [(output, node.outputs[-1]) for node in refused for output in outputs[:1]]
+    kept = [(output, refused) for refused in refused_assignments(plain) for output in outputs[:1]]
     return SourceGraph(plain, inputs, outputs, effects=[*effects, *kept])
+
+
+def refused_assignments(nodes: Iterable[SourceNode]) -> list[Any]:
+    """An output of each node that is, or holds, an assignment that could not be followed."""
+    refused = (x for x in nodes if x.op_type == UNTRACKED_ASSIGNMENT or any(body.effects for body in x.bodies()))
+    return [node.outputs[-1] for node in refused]

@@ -34,7 +34,7 @@ def thread_variables(nodes: list[SourceNode], variables: Iterable[str]) -> tuple
         handles = {port: owners[name] for port, name in enumerate(inputs) if name in owners}
         for port, variable in handles.items():
             inputs[port] = versions[variable].tensor if variable in versions else inputs[port]
-        if 0 in handles and node.op_type in ("Enter", "Switch", "Identity"):
+        if 0 in handles and node.op_type in ("Enter", "Switch", "_SwitchN", "Identity"):
             if node.op_type != "Identity" or handles[0] not in references:
                 owners.update(dict.fromkeys(filter(None, node.outputs), handles[0]))
             if node.op_type != "Identity" or node.inputs[0] in in_frames:

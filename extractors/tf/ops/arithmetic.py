@@ -41,12 +41,17 @@ def _is_zero(b: Builder, x: Value) -> Value:
     return b.add(ops.Equal(), x, 0)
 
 
+def _truncated(b: Builder, x: Value) -> Value:
+    return b.add(ops.Sign(), x) * b.add(ops.Floor(), b.add(ops.Abs(), x)) if x.dtype.kind == "f" else x
+
+
 _FORMULAS: dict[str, Callable[..., Any]] = {
     "Add AddV2": lambda b, x, y: x + y,
     "AddN": lambda b, *terms: functools.reduce(operator.add, terms),
     "Sub": lambda b, x, y: x - y,
     "Mul": lambda b, x, y: x * y,
-    "Div RealDiv TruncateDiv": lambda b, x, y: x / y,
+    "Div RealDiv": lambda b, x, y: x / y,
+    "TruncateDiv": lambda b, x, y: _truncated(b, x / y),
     "Neg": lambda b, x: -x,
     "Square": lambda b, x: x * x,
     "SquaredDifference": lambda b, x, y: (x - y) * (x - y),

@@ -69,6 +69,16 @@ def band_part(b: Builder, x: Value, below: Value, above: Value) -> Value:
     return x
 
 
+@tf_op("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3")
+def diagonal_matrix(b: Builder, diagonal: Value, *settings: Value, align: str = "") -> Value:
+    """The later versions' settings are which diagonal, the rows, the columns, and what lies off the diagonal."""
+    if [known(x, "the matrix's layout") for x in settings[:3]] not in ([], [0, -1, -1]):
+        raise UnsupportedError("only the main diagonal of a square matrix is supported")
+    places = b.arange(b.dim(diagonal, -1))
+    on_diagonal = b.add(ops.Equal(), places, b.unsqueeze(places, 1))
+    return b.where(on_diagonal, b.unsqueeze(diagonal, -1), settings[3] if settings else b.const(0, diagonal.dtype))
+
+
 @tf_op("DynamicPartition")
 def partition(b: Builder, x: Value, partitions: Value, *, num_partitions: int) -> list[Value]:
     chosen = (where(b, b.add(ops.Equal(), partitions, number)) for number in range(num_partitions))
