@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from . import axes, pipeline
 from .errors import OptionError
 from .extraction import Extraction
-from .graph import Graph, Node
+from .graph import Graph, Node, Value
 from .interface import extract_model, input_specs
 from .options import InputSpec, Options
 from .preprocessing import axis_names, by_port
@@ -36,7 +38,6 @@ def with_batch(extraction: Extraction, options: Options, registry: Registry) -> 
 def _batch_axes(graph: Graph, options: Options) -> dict[Node, int]:
     """The layout's n; else the axis that becomes a layer's batch, or joins one that does; with no layer, axis 0."""
     layers = [node for node in graph.all_nodes() if any(final.rank > 1 for _, final in axes.states_of(node))]
-    states = [final for layer in layers for _, final in axes.states_of(layer) if final.rank > 1]
     layouts = by_port(graph, options.layout, "--layout", outputs_too=True)
     followed = {
         (node, axis): axes.follow_unchanged(node.output, axis)
@@ -48,13 +49,17 @@ def _batch_axes(graph: Graph, options: Options) -> dict[Node, int]:
         names = axis_names(layouts[node].source, node.output.rank) if node in layouts else []
         if "n" in names or not layers:
             found[node] = names.index("n") if "n" in names else 0
-        elif any(state in places and places[state].axis == 0 for state in states) and not any(
-            axes.steps_along(layer, places)
-            for layer in layers  # one layer's batch may be another's time
-        ):
+        elif _is_batch_of(layers, places):
             found.setdefault(node, axis)
     batches = [followed[item] for item in found.items()]
     for (node, axis), places in followed.items():
         if any(axes.meet(places, batch) for batch in batches):
             found.setdefault(node, axis)
     return found
+
+
+def _is_batch_of(layers: list[Node], places: Mapping[Value, axes.Place]) -> bool:
+    """An axis that is one layer's batch but another's time is not the model's batch."""
+    states = (final for layer in layers for _, final in axes.states_of(layer) if final.rank > 1)
+    is_time = any(axes.steps_along(layer, places) for layer in layers)
+    return not is_time and any(state in places and places[state].axis == 0 for state in states)

@@ -152,7 +152,7 @@ def _extract(
             graph.add_output(value, name, aliases[name])
     graph.prune()
     if b.resized.declared:
-        check_unpinned(graph, b.resized, b.uncertain)
+        check_unpinned(graph, b.resized)
     return substituted(graph, b.resized.wanted) if b.resized.wanted else graph
 
 

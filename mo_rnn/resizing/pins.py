@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-
 from .. import ops
 from ..dims import Symbol
 from ..errors import OptionError, ShapeError
@@ -12,14 +10,14 @@ from ..tensor_type import agree
 from .sizes import Resized, with_sizes
 
 
-def check_unpinned(graph: Graph, resized: Resized, uncertain: Collection[Node]) -> None:
+def check_unpinned(graph: Graph, resized: Resized) -> None:
     """Tries each node's shape rule at the wanted sizes, and at twice the declared ones where they are free."""
     trial = {symbol: resized.wanted.get(symbol, 2 * size) for symbol, size in resized.declared.items()}
     for node in graph.all_nodes():
         symbols = [symbol for x in node.inputs if x for dim in x.shape for symbol in resized.symbols_in(dim)]
         if not symbols:
             continue
-        if node in uncertain or _has_baked_positions(node, resized):
+        if node in resized.uncertain or _has_baked_positions(node, resized):
             raise _pinned(node, symbols, resized, "its constants are made for that size")
         if isinstance(node.op, ops.Assign):
             variable, value = (

@@ -4,13 +4,48 @@ from __future__ import annotations
 
 import itertools
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from .. import dims, ops
+from ..builder import Builder
 from ..dims import Dim
-from .sizes import Resized
+from ..graph import Value
+from ..tensor_type import is_size
+from .sizes import Repaired, Resized, with_sizes
 
 
-def regrouped(
+def reshape(b: Builder, resized: Resized, op: ops.Reshape, data: Value, shape: Value) -> Repaired:
+    content = shape.type.content
+    if content is None or not all(dim == -1 or is_size(dim) for dim in content):
+        return [data, shape]
+    target = [data.shape[i] if op.special_zero and dim == 0 else dim for i, dim in enumerate(content)]
+    old_shape = op.infer(*(with_sizes(x.type, resized.declared) for x in (data, shape))).shape
+    for ordered in _orders(b, resized, data, old_shape):
+        groups = _regrouped(_factors(resized, ordered), target, old_shape, resized)
+        if groups is not None:
+            sizes = [dims.product(group) for group in groups]
+            resized.merged |= {size: group for size, group in zip(sizes, groups) if size in resized and group[1:]}
+            repaired = [dim if dim == -1 or size not in resized else size for dim, size in zip(target, sizes)]
+            return [data, shape] if repaired == target and ordered is data else [ordered, b.vector(repaired, data)]
+    # It splits a resized axis, which is sound if the target names no old size and takes up any new one.
+    unnamed = [factor for factor in _factors(resized, data) if factor in resized and factor not in target]
+    adapts = -1 in target and not any(resized.old(factor) in target for factor in unnamed)
+    return [data, shape] if adapts or dims.product(target) == data.type.size else None
+
+
+def _factors(resized: Resized, x: Value) -> list[Dim]:
+    return [factor for dim in x.shape for factor in resized.merged.get(dim, [dim])]
+
+
+def _orders(b: Builder, resized: Resized, data: Value, old_shape: Sequence[Dim]) -> Iterator[Value]:
+    """Exporters spell the transpose of an axis of size 1 as a reshape: [1, T, D] -> [T, 1, D]."""
+    yield data
+    ones = [axis for axis, dim in enumerate(data.shape) if dim in resized and resized.old(dim) == 1]
+    if len(ones) == 1 and old_shape[:-1].count(1) == 1:
+        yield from (b.move_axis(data, ones[0], place) for place in range(data.rank))
+
+
+def _regrouped(
     factors: Sequence[Dim], target: Sequence[Dim], old_shape: Sequence[Dim], resized: Resized
 ) -> list[list[Dim]] | None:
     """For each axis of the result, the factors of the input's shape that it holds; None where that is not certain.

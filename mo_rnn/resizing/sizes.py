@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 from .. import dims
 from ..dims import Dim, Symbol
+from ..graph import Node, Value
 from ..tensor_type import TensorType
+
+# An op's inputs that mean at any size what the old ones meant at the declared size; None where that is not certain.
+Repaired: TypeAlias = Sequence[Value | None] | None
 
 
 class Resized:
@@ -15,6 +20,8 @@ class Resized:
     def __init__(self) -> None:
         self.declared: dict[Symbol, int] = {}
         self.wanted: dict[Symbol, int] = {}
+        self.merged: dict[Dim, list[Dim]] = {}  # the factors of each axis that a reshape has merged, in order
+        self.uncertain: set[Node] = set()  # they hold a baked size that could not be repaired
 
     def add(self, name: str, declared: int, size: Dim) -> Dim:
         """What stands for `size`, a number or a symbol, during extraction."""
@@ -30,6 +37,9 @@ class Resized:
 
     def __contains__(self, dim: Dim) -> bool:
         return not isinstance(dim, int) and bool(self.symbols_in(dim))
+
+    def touches(self, x: Value | None) -> bool:
+        return x is not None and any(dim in self for dim in x.shape)
 
     def old(self, dim: Dim) -> Dim:
         """What the dimension was in the file."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping
+from typing import Any
 
 from mo_rnn import axes
 from mo_rnn.plugin import Builder, Graph, Node, OptionError, Value, cells, dims, ops
@@ -53,7 +54,7 @@ def carry_layer_state(node: Node, ports: list[int]) -> None:
     """The states at `ports` of a layer or a loop start where the last call left them."""
     b, op = Builder(node.graph, node.origin), node.op
     if isinstance(op, ops.RNNSequence):
-        inputs = list(ops.Ports(*node.inputs))
+        inputs: list[Any] = list(ops.Ports(*node.inputs))
         initials = cells.initial_states(b, op, ops.Ports(*inputs), b.dim(inputs[0], op.batch_dim))
         names = ["h", "c"]
     else:

@@ -38,6 +38,23 @@ def last_step(n, t):
     return body, {"last": np.int64(t - 1), "start": [t - 1], "stop": [t], "one": [1]}
 
 
+def padded_and_cut(n, t):
+    body = "p = Pad (x, pads) d = Slice (p, zero, stop, one) y = Slice (d, last, before, one, back)"
+    bounds = {"stop": [t], "last": [t - 1], "before": [-t - 1]}
+    return body, {"pads": [0, 2, 0, 0, 0, 0], "zero": [0], "one": [1], "back": [-1], **bounds}
+
+
+def masked(n, t):
+    body = """s = ReduceSum <keepdims = 0> (x, axes) lengths = Abs (s) column = Unsqueeze (lengths, one)
+        real = Less (steps, column) y = Cast <to = 1> (real)"""
+    return body, {"axes": [1, 2], "one": [1], "steps": np.arange(t, dtype=np.float32)}
+
+
+def last_rows(n, t):
+    body = "m = Transpose <perm = [1, 0, 2]> (x) f = Flatten <axis = 2> (m) y = Gather (f, rows)"
+    return body, {"rows": np.arange((t - 1) * n, t * n)}
+
+
 def loop(n, t):
     body = """h, y = Loop <body = step (int64 i, bool go, float[] s) => (bool on, float[] next, float[] item) {
         on = Identity (go) v = Gather <axis = 1> (x, i) j = Concat <axis = 1> (v, s) m = MatMul (j, U)
@@ -54,7 +71,9 @@ def exported(network, n, t):
     return model_of(f"(float[{n}, {t}, 4] x) => (float[] y)", body, **constants)
 
 
-@pytest.mark.parametrize("network", [classifier, repeated, last_step, loop, transposed_by_reshape])
+@pytest.mark.parametrize(
+    "network", [classifier, repeated, last_step, padded_and_cut, masked, last_rows, loop, transposed_by_reshape]
+)
 @pytest.mark.parametrize("batch", [1, 2])
 @pytest.mark.parametrize("is_free", [True, False])
 def test_a_resized_model_equals_one_exported_at_that_size(network, batch, is_free):
@@ -73,6 +92,7 @@ def test_a_resized_model_equals_one_exported_at_that_size(network, batch, is_fre
         ("[culprit] y = Gather <axis = 1> (x, third)", {"third": np.int64(2)}),
         ("[culprit] y = Slice (x, zero, four, one)", {"zero": [0], "four": [4], "one": [1]}),
         ("[culprit] y = Reshape (x, shape)", {"shape": [1, 1, 5, 4]}),
+        ("[culprit] y = Slice (x, two, five, one)", {"two": [2], "five": [5], "one": [1]}),
         ("[culprit] y = Reshape (x, shape)", {"shape": [2, 10]}),
         ("t = Transpose <perm = [0, 2, 1]> (x) [culprit] y = MaxPool <kernel_shape = [5]> (t)", {}),
     ],
