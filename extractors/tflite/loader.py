@@ -33,6 +33,7 @@ from .flatbuffer import Table, item
 from .tensors import Storage, TensorInfo
 
 _RECURRENT = re.compile(r"(\w+_SEQUENCE_)?(LSTM|RNN)|SVDF")
+_HYBRID = frozenset({"CONV_2D", "EMBEDDING_LOOKUP", "FULLY_CONNECTED"})
 _NEEDS_DTYPE = frozenset({"ARG_MAX", "ARG_MIN", "CAST", "SHAPE"})
 _ONLY_MOVES = frozenset(
     """
@@ -108,7 +109,7 @@ class _Reader:
         self.nodes: dict[str, SourceNode] = {}  # by first output
         self.constants: dict[str, Tensor] = {}
         self.states: dict[str, str] = {}  # for each variable, the tensor that reads it from the runtime's state
-        self.last_use: dict[TensorInfo, list[str]] = {}  # for a variable tensor, the results of the op that last had it
+        self.state_tensors: dict[TensorInfo, list[str]] = {}  # a variable tensor's state, then its last user's results
         self.may_assign = depth == 0
 
     def model_graph(self) -> SourceGraph:
@@ -166,6 +167,8 @@ class _Reader:
 
     def _output(self, info: TensorInfo) -> str:
         real, name = self._value(info), self.names[info]
+        if info in self.state_tensors:
+            return self._add("an output that is a variable tensor", [real], name)
         if info.type.startswith("complex"):
             return self._add("complex output", [real], name)
         if info.grid and real != name and info not in self.inputs:
@@ -231,6 +234,9 @@ class _Reader:
             self.handles.update((info, handle) for info, handle in zip(outputs, handles) if handle)
         if op_type in _NEEDS_DTYPE:
             attributes["dtype"] = outputs[0].dtype
+        if (op_type in _HYBRID or _RECURRENT.fullmatch(op_type)) and outputs[0].type == "float32":
+            for info in filter(None, inputs):
+                info.read_as_symmetric()
         op_type = _qualified(op_type, [info for info in inputs + outputs if info])
         operands = [info and self._operand(op_type, info) for info in inputs if info not in self.handles]
         if op_type == "CONCATENATION" and (around := self._slices_around(operands)):
@@ -238,17 +244,18 @@ class _Reader:
         self._add_operator(op_type, operands, inputs, [x for x in outputs if x not in self.handles], attributes)
 
     def _operand(self, op_type: str, info: TensorInfo) -> str:
-        """A variable tensor is state that lasts between calls, unless each call fills it anew."""
-        if not info.is_variable or info in self.inputs:
+        """A recurrent op overwrites its variable tensors, and the ops after it see what it left there."""
+        if not info.is_variable:
             return self._value(info)
-        producer = self.nodes.get(self.current.get(info, ""))
-        if producer and not (producer.op_type == "DEQUANTIZE" and producer.inputs[0] in self.constants):
-            return self._value(info)
-        name, state = self.names[info], self.file.unique(f"{self.names[info]}/state")
-        attributes, after = {"name": name, "grid": info.grid}, self.last_use.get(info, ())
-        self.nodes[state] = SourceNode(name, "state_tensor", [producer and name], [state], attributes, after=after)
-        # The converter lets other ops share a fused layer's zero state, and they see what the layer left there.
-        return state if _RECURRENT.fullmatch(op_type) else self._add("state_value", [state], state, shape=info.shape)
+        name = self.names[info]
+        if info not in self.state_tensors:
+            producer = self.nodes.get(self.current.get(info, ""))
+            widened_once = producer and producer.op_type == "DEQUANTIZE" and producer.inputs[0] in self.constants
+            lasts = info not in self.current or bool(widened_once)  # otherwise each call fills it anew
+            state = self._add("state_tensor", [self.current.get(info)], name, name=name, grid=info.grid, lasts=lasts)
+            self.state_tensors[info] = [state]
+        state = self._add("state_after", self.state_tensors[info], name)
+        return state if _RECURRENT.fullmatch(op_type) else self._add("state_value", [state], name, shape=info.shape)
 
     def _slices_around(self, parts: list[Any]) -> list[Any] | None:
         """For a CONCATENATION of two SLICEs of one tensor with something between them, the operands of all three."""
@@ -276,4 +283,6 @@ class _Reader:
             )
         for info, result in zip(outputs[:1], results):
             self.nodes[result] = SourceNode(self.names[info], op_type, operands, results, attributes)
-        self.last_use.update((info, results) for info in inputs if info and info.is_variable)
+        for info in inputs:
+            if info in self.state_tensors:
+                self.state_tensors[info] = [self.state_tensors[info][0], *results]

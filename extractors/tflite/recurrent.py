@@ -9,30 +9,9 @@ from mo_rnn.plugin import Builder, ModelError, UnsupportedError, Value, activati
 
 from . import quantization
 from .neural import fused_activation
-from .tensors import Grid
+from .states import State, StateTensor, read, write
 
 _LAYER_NORM_EPSILON = 1e-8
-
-
-class StateTensor(NamedTuple):
-    """A variable tensor: a recurrent op starts from it and leaves its last state there, for the next call."""
-
-    name: str
-    initial: Value | None
-    grid: Grid | None
-
-
-State = StateTensor | Value
-
-
-@extractor("tflite", "state_tensor")
-def state_tensor(b: Builder, initial: Value | None = None, *, name: str, grid: Grid | None) -> StateTensor:
-    return StateTensor(name, initial, grid)
-
-
-@extractor("tflite", "state_value")
-def state_value(b: Builder, state: StateTensor, *, shape: Sequence[int]) -> Value:
-    return _read(b, state, list(shape))
 
 
 class _Layout(NamedTuple):
@@ -194,9 +173,9 @@ def svdf(
 ) -> Value:
     """Each filter weighs its own last activations, which the state holds, and `rank` filters add up to a unit."""
     batch, (filters, memory) = b.dim(x, 0), time.type.static_shape
-    past = b.reshape(_read(b, state, [batch, filters * memory]), [batch, filters, memory])
+    past = b.reshape(read(b, state, batch, filters * memory), [batch, filters, memory])
     window = b.concat([b.slice(past, 2, 1), b.unsqueeze(layers.linear(b, x, features), 2)], 2)
-    _write(b, state, b.reshape(window, [batch, filters * memory]))
+    write(b, state, b.reshape(window, [batch, filters * memory]))
     y = b.reduce(ops.ReduceSum, b.reshape(window * time, [batch, filters // rank, rank * memory]), 2)
     return activations.activate(b, fused_activation(activation), y + bias if bias else y)
 
@@ -220,24 +199,11 @@ def _layer(
     layer = ops.RNNSequence(cell, gate_order, int(layout.time_major), int(not layout.time_major), layout.direction)
     batch = b.dim(ports.x, layer.batch_dim)
     widths = ports.r.shape[-1], cell.hidden_size
-    initial = {port: _read(b, state, [batch, width]) for port, state, width in zip(("h0", "c0"), states, widths)}
+    initial = {port: read(b, state, batch, width) for port, state, width in zip(("h0", "c0"), states, widths)}
     y, *finals = b.add_all(layer, *ports._replace(**initial))
     for state, final in zip(states, finals):
-        _write(b, state, final)
+        write(b, state, final)
     return y, *finals
-
-
-def _write(b: Builder, state: State, value: Value) -> None:
-    if isinstance(state, StateTensor):
-        b.assign_state(state.name, quantization.snap(b, value, grid=state.grid) if state.grid else value)
-
-
-def _read(b: Builder, state: State, shape: list[Any]) -> Value:
-    if isinstance(state, Value):
-        return b.reshape(state, [-1, shape[1]])
-    if state.initial and not (state.initial.constant and state.initial.constant.is_all(0)):
-        return b.read_state(state.name, b.reshape(state.initial, shape))
-    return b.read_state(state.name, b.full(shape, 0.0))
 
 
 def _rows(matrix: Value) -> int:

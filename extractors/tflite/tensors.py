@@ -54,6 +54,12 @@ class TensorInfo:
         signature = self.table.numbers(schema.Tensor.SHAPE_SIGNATURE, "int32") or self.shape
         return [None if size < 0 else size for size in signature]
 
+    def read_as_symmetric(self) -> None:
+        """Old files label the int8 weights of a float op as uint8, and its kernel reads them as what they are."""
+        if self.grid and self.type == "uint8":
+            self.dtype = schema.DTYPES["int8"]
+            self.grid = self.grid._replace(dtype=self.dtype, zero_points=(0,) * len(self.grid.scales))
+
     def _grid(self, table: Table) -> Grid | None:
         if table.has(schema.Quantization.DETAILS):
             self.obstacle = "tensor with blockwise or custom quantisation"

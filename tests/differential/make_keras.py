@@ -160,7 +160,11 @@ def keras_file(draft):
 
 
 def saved_model(draft):
-    loaded = tf.saved_model.load(Network(draft).export())
+    finish_by_signature(draft, Network(draft).export(), "saved_model", format="saved_model")
+
+
+def finish_by_signature(draft, exported, model, **facts):
+    loaded = tf.saved_model.load(exported)
     serve = loaded.signatures["serving_default"]
     outputs = sorted(serve.structured_outputs)
 
@@ -168,7 +172,7 @@ def saved_model(draft):
         results = serve(**{feed.name: tf.constant(value) for feed, value in zip(draft.feeds, given)})
         return [results[name] for name in outputs]
 
-    draft.finish("saved_model", compute, outputs=outputs, format="saved_model")
+    draft.finish(model, compute, outputs=outputs, **facts)
 
 
 def tf2onnx(draft):
@@ -181,22 +185,27 @@ def tf2onnx(draft):
 
 
 def tflite(draft):
-    # A free batch needs TensorFlow's own ops, which only the interpreter of older releases can run.
-    uses_flex = KERAS_2 and draft.batch == "N" and draft.chance(0.4)
+    uses_flex = draft.batch == "N" and draft.chance(0.4)  # a free batch needs TensorFlow's own list ops
     draft.fix(batch=not uses_flex, time=not uses_flex and draft.chance(0.7))
     # Given an LSTM and float16, TensorFlow 2.15's converter runs until memory ends.
     weights = draft.pick("float32", "float32", "float32", "float32" if KERAS_2 else "float16", "int8")
     draft.note("TFLite", weights=weights, flex=uses_flex)
     network = Network(draft, width=40 if weights == "int8" else 12)  # small matrices are not quantised
-    converter = tf.lite.TFLiteConverter.from_keras_model(network.model)
+    exported = network.export() if uses_flex and not KERAS_2 else None  # its interpreter cannot run Flex ops
+    converters = tf.lite.TFLiteConverter
+    converter = converters.from_saved_model(exported) if exported else converters.from_keras_model(network.model)
     if uses_flex:
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS, tf.lite.OpsSet.SELECT_TF_OPS]
         converter._experimental_lower_tensor_list_ops = False
     converter.optimizations = [] if weights == "float32" else [tf.lite.Optimize.DEFAULT]
     converter.target_spec.supported_types = [tf.float16] if weights == "float16" else []
     (draft.folder / "model.tflite").write_bytes(converter.convert())
-    # With int8 weights the interpreter also rounds what they multiply.
-    finish_tflite(draft, tolerance=5e-2 if weights == "int8" else 1e-4)
+    if exported:
+        finish_by_signature(
+            draft, exported, "model.tflite", format="tflite", tolerance=1e-4 if weights == "float32" else 5e-2
+        )
+    else:  # with int8 weights the interpreter also rounds what they multiply
+        finish_tflite(draft, tolerance=5e-2 if weights == "int8" else 1e-4)
 
 
 def finish_tflite(draft, **facts):

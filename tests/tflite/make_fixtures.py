@@ -185,6 +185,11 @@ def unusual_fused_ops():
     }.items():
         inputs = [rows, *g.lstm(name == "relu", True, 2, True), g.state(2), g.state(H)]
         g.op("UNIDIRECTIONAL_SEQUENCE_LSTM", "UnidirectionalSequenceLSTMOptions", inputs, name, **options)
+    shared = g.rnn()
+    g.main.inputs.append(shared[-1])
+    g.main.tensors[shared[-1]].name = "fed_state"
+    for name in ("first_user", "second_user"):
+        g.op("RNN", "RNNOptions", [step, *shared], name)
     inputs = [step, g.weight(2 * H, D), g.weight(2 * H, 2), g.weight(H), g.state(2 * H * 2)]
     g.op("SVDF", "SVDFOptions", inputs, "svdf", rank=2, fusedActivationFunction=ACTIVATIONS.RELU)
     g.op("RNN", "RNNOptions", [step, *g.rnn()], "relu6", fusedActivationFunction=ACTIVATIONS.RELU6)
@@ -261,6 +266,17 @@ def int8_weights():
     """The converter has the GRU start from the variable tensor in which the LSTM leaves its last state."""
     stack = layers.Embedding(40, 32), layers.LSTM(32, return_sequences=True), layers.GRU(32)
     return from_keras((N, T), *stack, dtype="int32", optimizations=[tf.lite.Optimize.DEFAULT])
+
+
+def mislabelled_weights():
+    """Until 2019 the converter gave int8 weights the type uint8."""
+    g = Graph()
+    g.model.buffers.append(made(schema.BufferT, data=random.randint(0, 256, H * D, np.uint8)))
+    scale = made(schema.QuantizationParametersT, scale=[0.005], zeroPoint=[0])
+    weights = g.tensor(H, D, buffer=1, type=schema.TensorType.UINT8, quantization=scale)
+    inputs = [g.input("x", N, D), weights, g.weight(H)]
+    g.op("FULLY_CONNECTED", "FullyConnectedOptions", inputs, "y", fusedActivationFunction=ACTIVATIONS.NONE)
+    return g.packed()
 
 
 def fully_quantised(shape, *stack, **settings):
@@ -370,7 +386,7 @@ def string_table():
 MODELS = [
     plain_fused_ops, unusual_fused_ops, weights_behind, gru_loop, masked_lstm, stateful_gru, flex_lists,
     update_slice_lists, float16_lstm, int8_weights, int8_lstm, int8_layers, int16_layers, branches_and_variables,
-    ordinary_ops, string_table,
+    mislabelled_weights, ordinary_ops, string_table,
 ]  # fmt: skip
 
 if __name__ == "__main__":

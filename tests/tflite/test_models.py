@@ -58,6 +58,7 @@ def test_other_ops_are_right(name, tmp_path):
     [
         ("float16_lstm", 1e-5),
         ("int8_weights", 1e-2),  # the interpreter also rounds what the weights multiply
+        ("mislabelled_weights", 1e-2),
         ("int8_layers", 1),  # in steps of the int8 output
         ("int8_lstm", 4),
         ("int16_layers", 1e-3),
