@@ -32,17 +32,14 @@ def sample_inputs(graph: Graph) -> list[list[np.ndarray]]:
 
 
 def size_candidates(graph: Graph, trial: int) -> Iterator[Sizes]:
-    """Sizes for the free dimensions, the likeliest to fit first: batch major, time major, all alike; then longer."""
-    batch = 3 + trial
+    """Sizes for the free dimensions, the likeliest to fit first. Convolutions and audio need the greater lengths."""
     for length in (5 + 2 * trial, 48 + 16 * trial, 512 + 64 * trial, 4000 + 800 * trial):
-        yield _sizes(graph, alone=batch, first=batch, others=length)
-        yield _sizes(graph, alone=batch, first=length, others=batch)
-        yield (
-            _sizes(graph, alone=length, first=length, others=length)
-            if length < 100
-            else _sizes(graph, length, 1, length)
-        )
-    yield _sizes(graph, 1, 1, 1)
+        for batch in (3 + trial, 1):
+            yield _sizes(graph, alone=batch, first=batch, others=length)
+            yield _sizes(graph, alone=batch, first=length, others=batch)
+            yield _sizes(graph, alone=length, first=batch, others=length)
+            if length < 10 and batch > 1:
+                yield _sizes(graph, length, length, length)
 
 
 def _sizes(graph: Graph, alone: int, first: int, others: int) -> Sizes:

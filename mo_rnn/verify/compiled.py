@@ -39,7 +39,7 @@ def require_openvino() -> Any:
 
 
 def last_line(error: Exception) -> str:
-    return (str(error).strip().splitlines() or [type(error).__name__])[-1][:300]
+    return (str(error).strip().splitlines() or [type(error).__name__])[-1][-200:]
 
 
 class Compiled:

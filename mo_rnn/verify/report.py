@@ -16,17 +16,17 @@ class Difference(NamedTuple):
 
 
 def difference(tensor: str, got: np.ndarray, expected: np.ndarray) -> Difference:
-    """For floats the largest error, relative to the largest expected value above 1; else the share that differs."""
+    """The largest error, relative to the largest expected value above 1. For ids and flags, the share that differs."""
     if got.shape != expected.shape:
         return Difference(tensor, math.inf, f"its shape is {list(got.shape)}, not {list(expected.shape)}")
     equal = (got == expected) | ((got != got) & (expected != expected))
     if equal.all():
         return Difference(tensor, 0.0)
-    if got.dtype.kind == "f":
+    if got.dtype.kind == "f" or got.dtype.name in ("int8", "uint8"):
         with np.errstate(invalid="ignore"):
             errors = np.where(equal, 0, np.abs(got.astype(np.float64) - expected))
         errors = np.where(np.isnan(errors), math.inf, errors)
-        error = errors.max() / np.abs(expected[np.isfinite(expected)]).max(initial=1)
+        error = errors.max() / np.abs(expected[np.isfinite(expected)].astype(np.float64)).max(initial=1)
     else:
         errors, error = ~equal, 1 - equal.mean()
     worst = np.unravel_index(errors.argmax(), errors.shape)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from mo_rnn.dims import Shape
 from mo_rnn.plugin import Builder, Node, Value, dims, ops, replacer
 
-CLEAN_UP = ("middle", "layout")  # early too, since recognition then has fewer spellings to see through
+# Early, so that recognition has fewer spellings to see through, and again after the layers are lowered.
+CLEAN_UP = ("middle", "layout", "back")
 
 _LONGEST_ROW_WISE_CHAIN = 32
 
@@ -35,7 +36,7 @@ def extra_ones(longer: Shape, shorter: Shape) -> list[int] | None:
     return extra if fits else None
 
 
-@replacer(ops.Reshaping, phase=(*CLEAN_UP, "back"))
+@replacer(ops.Reshaping, phase=CLEAN_UP)
 def merge_reshapes(b: Builder, node: Node) -> Value | None:
     x, shape = node.inputs[0], node.output.shape
     if x.made_by(ops.Reshaping):

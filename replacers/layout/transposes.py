@@ -23,7 +23,7 @@ _FREE_SIZE = 32  # what a free dimension is taken for
 _CALL_COST = 1000  # of running any Transpose at all, in elements
 
 
-@replacer(ops.Transpose, phase=(*CLEAN_UP, "back"))
+@replacer(ops.Transpose, phase=CLEAN_UP)
 def merge_transposes(b: Builder, node: Node) -> Value | None:
     x = node.inputs[0]
     if inner := x.made_by(ops.Transpose):
@@ -31,7 +31,7 @@ def merge_transposes(b: Builder, node: Node) -> Value | None:
     return None
 
 
-@replacer(ops.Transpose, phase="layout")
+@replacer(ops.Transpose, phase=("layout", "back"))
 def transpose_as_reshape(b: Builder, node: Node) -> Value | None:
     """Moving axes of size 1 moves no data."""
     x = node.inputs[0]

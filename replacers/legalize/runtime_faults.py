@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from mo_rnn.dims import Shape
 from mo_rnn.plugin import BOOL, I32, Builder, Node, UnsupportedError, Value, ops, replacer
 
 from .division import RoughFloorMod
@@ -24,6 +25,21 @@ def untie_transposed_convolution(b: Builder, node: Node) -> Value | None:
     if not weights.constant or weights.shape[1] != weights.shape[2]:
         return None
     return b.add(node.op, x, b.add(LateNegative(), b.add(LateNegative(), weights)))
+
+
+@replacer(ops.Reshape, phase="legalize")
+def hide_from_shuffle_fusion(b: Builder, node: Node) -> Value | None:
+    """After a tensor of rank 4 the runtime looks for a shuffle of channels, and fails if its groups have a free size."""
+    x, shape = node.inputs[0], node.output.shape
+    if x.rank != 4 or not _is_static(x.shape[1:]) or _is_static(shape[1:]):
+        return None
+    if any(isinstance(user.op, ops.Transpose) for user in node.output.users):
+        return b.add(node.op, b.unsqueeze(x, 4), node.inputs[1])
+    return None
+
+
+def _is_static(shape: Shape) -> bool:
+    return all(isinstance(dim, int) for dim in shape)
 
 
 @replacer(ops.ReduceMax, ops.ReduceMin, phase="legalize")

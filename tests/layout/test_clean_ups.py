@@ -190,8 +190,8 @@ def test_stacked_bidirectional_layers_keep_no_transposes_between_them(merge, bat
             pair = MERGES[merge](b, layer(b, pair[0], "forward", seed), layer(b, pair[-1], "reverse", seed + 2))
         return pair
 
-    graph = build(network, x=("a", "b", 4))
-    converted(graph, tmp_path)
+    converted(build(network, x=("a", "b", 4)), tmp_path)
+    graph = rewrite(build(network, x=("a", "b", 4)), "middle", "layout")
     counts = op_counts(graph)
     assert counts["Transpose"] == batch_dim * (1 + len(graph.outputs))
     assert counts["Reshape"] == 0

@@ -77,6 +77,11 @@ CASES = {
         [X, np.array([[-1, -1], [0, -2]], np.int8)],
         X[[-1, 0], [-1, -2]],
     ),
+    "no shuffle of channels": (
+        lambda b, x: b.reshape(b.transpose(b.reshape(x, [2, -1, 3, 2, 2]), [0, 1, 3, 4, 2]), [2, -1, 12]),
+        [floats(4, 3, 2, 2)],
+        floats(4, 3, 2, 2).reshape(2, 2, 3, 2, 2).transpose(0, 1, 3, 4, 2).reshape(2, 2, 12),
+    ),
     "empty": (lambda b, x: b.gather(x, [1], 1) + 1, [X[:0]], X[:0, :1]),
     "large integers reversed": (
         lambda b, x: b.add(ops.ReverseSequence(1, 0), x, [3, 2]),
