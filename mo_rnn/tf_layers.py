@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from . import dims, guessing, layers, ops
+from . import guessing, layers, ops
 from .builder import Builder, known
 from .errors import ShapeError
 from .graph import Value
@@ -87,17 +87,7 @@ def split_v(b: Builder, x: Value, sizes: Value, axis: int) -> tuple[Value, ...]:
 
 def squeeze(b: Builder, x: Value, axes: Sequence[int] = ()) -> Value:
     """With no `axes`, drops every axis of size 1."""
-    if axes:
-        return b.squeeze(x, axes)
-    ones = []
-    for axis, size in enumerate(x.shape):
-        is_one = size == 1
-        if not isinstance(size, int) and dims.may_equal(size, 1):
-            condition = b.add(ops.Equal(), b.dim(x, axis), 1)
-            is_one = guessing.guess(b, size, condition)
-            x = guessing.provided(b, x, condition, is_one)
-        ones += [axis] * is_one
-    return b.squeeze(x, ones)
+    return b.squeeze(x, axes) if axes else guessing.squeeze_ones(b, x)
 
 
 def select_rows(b: Builder, condition: Value, then: Value, otherwise: Value) -> Value:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from mo_rnn.plugin import ModelError, SourceGraph, SourceInput, SourceNode, UnsupportedError
+from mo_rnn.plugin import ModelError, SourceInput, SourceNode, UnsupportedError
 from mo_rnn.source import MOST_NODES
 
 from .bodies import Function, branch_node, while_nodes
@@ -32,7 +32,9 @@ class Library:
             raise UnsupportedError(f"with its functions inlined the graph has over {MOST_NODES:,} nodes, the limit")
         return list(self._expand(nodes, {node.name for node in nodes}))
 
-    def lowered(self, nodes: list[SourceNode], roots: Sequence[str], variables: Iterable[str]) -> Any:
+    def lowered(
+        self, nodes: list[SourceNode], roots: Sequence[str], variables: Iterable[str]
+    ) -> tuple[list[SourceNode], dict[str, str]]:
         """What `roots` need of inlined `nodes`, acyclic and with bodies; and the last value of assigned `variables`."""
         nodes = executed(nodes, roots)
         used = {*roots, *(name for node in nodes for name in (*node.inputs, *node.after) if name)}
@@ -86,9 +88,6 @@ class Library:
         returned = {entry.key: entry.value for entry in definition.ret}
         results = [names.tensor(returned.get(output.name, output.name)) for output in definition.signature.output_arg]
         nodes = self.reader.read(definition.node_def, names, results)
-        for node in nodes:
-            if node.op_type == "Enter":  # each call has loops of its own
-                node.attributes["frame_name"] = prefix + node.attributes["frame_name"]  # type: ignore[index]
         return nodes, results, sorted(f"{prefix}{entry.value}:0" for entry in definition.control_ret)
 
     def _linked(self, node: SourceNode, used: set[str]) -> list[SourceNode]:
@@ -111,7 +110,7 @@ class Library:
             nodes, results, effects = self._instance(definition, "", arguments)
             nodes = list(self._expand(nodes, {node.name for node in nodes}))
             nodes, last = self.lowered(nodes, [*results, *effects], arguments)
-            graph: SourceGraph = finish(nodes, [SourceInput(argument) for argument in arguments], results)
+            graph = finish(nodes, [SourceInput(argument) for argument in arguments], results)
             self._bodies[name] = Function(graph, {i: last[x] for i, x in enumerate(arguments) if x in last})
         return self._bodies[name]
 

@@ -3,28 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from mo_rnn.plugin import BOOL, OptionError, SourceInput, SourceNode
+import numpy as np
 
-from .attributes import element_type, shape_of
+from mo_rnn.plugin import OptionError, SourceInput, SourceNode
+
+from .attributes import StaticShape, element_type, shape_of
 from .nodes import ASSIGNMENTS, TensorNames, identity
+from .variables import VARIABLES
 
-_SOURCES = ("Placeholder", "PlaceholderV2", "IteratorGetNext", "QueueDequeueV2", "QueueDequeueManyV2")
+_SOURCES = ("Placeholder", "IteratorGetNext", "QueueDequeueV2", "QueueDequeueManyV2")
 _NO_RESULT = (*ASSIGNMENTS, "Assert", "Exit", "Switch", "NoOp", "Placeholder", "SaveV2", "MergeSummary")
-_PREDICATES = ("Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual", "All", "Any", "IsNan", "Logical")
-_TYPE_ATTRIBUTES = (
-    "dtype",
-    "DstT",
-    "out_type",
-    "output_type",
-    "Tout",
-    "output_types",
-    "component_types",
-    "Tparams",
-    "T",
-)
+_TYPE_ATTRIBUTES = ("dtype", "Tout", "output_types", "component_types")
 
 
 def signature_tensors(entries: Any) -> dict[str, str]:
@@ -48,34 +40,35 @@ def with_signature_names(
     renamed = {tensor: unique(key, tensor, "_input") for key, tensor in inputs.items()}
     names = {unique(key, tensor, "_output"): tensor for key, tensor in outputs.items()}
     nodes = [*nodes, *(identity(name, tensor, name) for name, tensor in names.items() if name != tensor)]
-    for place, node in enumerate(nodes):
-        if not renamed.keys().isdisjoint((*node.inputs, *node.outputs)):
-            reads, writes = ([renamed.get(x, x) for x in tensors] for tensors in (node.inputs, node.outputs))  # type: ignore[arg-type]
-            nodes[place] = node._replace(inputs=reads, outputs=writes)
-    return nodes, renamed, list(names)
+    return [_renamed(node, renamed) for node in nodes], renamed, list(names)
+
+
+def _renamed(node: SourceNode, names: Mapping[Any, str]) -> SourceNode:
+    if names.keys().isdisjoint((*node.inputs, *node.outputs)):
+        return node
+    return node._replace(inputs=[names.get(x, x) for x in node.inputs], outputs=[names.get(x, x) for x in node.outputs])
 
 
 def default_outputs(nodes: Sequence[SourceNode], given: Collection[str]) -> list[str]:
-    """The results that depend on an input and that nothing reads, which leaves out savers and initialisers."""
+    """The tensors that depend on an input and that nothing reads, which leaves out savers and initialisers."""
     readers: dict[Any, list[SourceNode]] = {}
     for node in nodes:
         for name in (*node.inputs, *node.after):
             readers.setdefault(name, []).append(node)
-    pending = [name for node in nodes for name in node.outputs if node.op_type in _SOURCES or name in given]
+    # Freezing prunes a graph. Before that, it holds stray arithmetic on shapes.
+    stray = ("Shape", "ShapeN", "Size", "Rank") if any(node.op_type in VARIABLES for node in nodes) else ()
+    sources = [node for node in nodes if node.op_type in _SOURCES and node.name != "saver_filename"]
+    pending = [*given, *(name for node in sources for name in node.outputs)]
     live = set(pending)
     while pending:
-        fresh = [name for node in readers.get(pending.pop(), ()) for name in node.outputs if name not in live]
+        reached = (node for node in readers.get(pending.pop(), ()) if node.op_type not in stray)
+        fresh = {name: None for node in reached for name in node.outputs if name not in live}
         live.update(fresh)
         pending += fresh
-    ends = [
-        node
-        for node in nodes
-        if node.op_type not in _NO_RESULT and node.outputs[0] in live and readers.keys().isdisjoint(node.outputs)
-    ]
+    unread = (node for node in nodes if node.op_type not in _NO_RESULT and readers.keys().isdisjoint(node.outputs))
+    ends = [node for node in unread if node.outputs[0] in live]
     if any(node.op_type.startswith(("Apply", "ResourceApply", "SparseApply")) for node in nodes):
-        raise OptionError(
-            "it is a training graph, so it does not tell which tensors are results", hint=_hint(nodes, ends)
-        )
+        raise OptionError("it is a training graph, which does not say what its results are", hint=_hint(nodes, ends))
     return [name for node in ends for name in node.outputs if name]
 
 
@@ -86,18 +79,28 @@ def _hint(nodes: Sequence[SourceNode], ends: Sequence[SourceNode]) -> str:
     return "Name them with --output" + (f"; perhaps among {', '.join(names[:8])}." if names else ".")
 
 
-def declared_input(node: SourceNode, tensor: str) -> SourceInput | None:
-    """What the file says of a tensor that is to be an input; None if the IR has no tensors of its type."""
+def signature_inputs(signature: Any, renamed: Mapping[str, str]) -> list[SourceInput]:
+    infos = [entry.value for entry in signature.inputs if entry.value.name] if signature else []
+    shapes = [shape_of(info.tensor_shape) if info.HasField("tensor_shape") else None for info in infos]
+    return [_input(renamed[TensorNames().tensor(info.name)], info.dtype, shape) for info, shape in zip(infos, shapes)]
+
+
+def node_input(node: SourceNode, tensor: str, given_shape: object) -> SourceInput | None:
+    """An input in place of the node's output, if the node says enough of it. Else the nodes before it may tell."""
     definition, port = node.attributes.get("_definition"), node.outputs.index(tensor)
     given = {entry.key: entry.value for entry in definition.attr} if definition else {}
-    dtype = shape = None
-    for value in [given[key] for key in _TYPE_ATTRIBUTES if key in given][:1]:
-        dtype = element_type(value.list.type[port] if port < len(value.list.type) else value.type)
-    if node.op_type.startswith(_PREDICATES):
-        dtype = BOOL
-    for key in ("_output_shapes", "output_shapes"):
-        if key in given and port < len(given[key].list.shape):
-            shape = shape_of(given[key].list.shape[port])
-    if node.op_type.startswith("Placeholder") and node.attributes.get("shape") is not None:
-        shape = node.attributes["shape"]
-    return None if isinstance(dtype, str) or (dtype and dtype.kind == "c") else SourceInput(tensor, dtype, shape)
+    types = [given[key].list.type or [given[key].type] for key in _TYPE_ATTRIBUTES if key in given]
+    shapes = [given[key].list.shape for key in ("output_shapes", "_output_shapes") if key in given]
+    shape = shape_of(shapes[0][port]) if shapes and port < len(shapes[0]) else None
+    if node.op_type.startswith("Placeholder"):
+        shape = shape if node.attributes.get("shape") is None else node.attributes["shape"]
+        if shape == () and given_shape:  # before TensorFlow 1.2, no axes meant any shape
+            shape = None
+    elif shape is None and given_shape is None:
+        return None
+    return _input(tensor, types[0][port], shape) if types and port < len(types[0]) else None
+
+
+def _input(name: str, data_type: int, shape: StaticShape) -> SourceInput:
+    dtype = element_type(data_type)
+    return SourceInput(name, np.dtype(object) if isinstance(dtype, str) or dtype.kind == "c" else dtype, shape)

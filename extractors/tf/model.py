@@ -6,14 +6,15 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from mo_rnn.plugin import ModelError, OptionError, Options, SourceGraph, SourceModel, SourceNode
+from mo_rnn.plugin import ModelError, OptionError, Options, SourceGraph, SourceInput, SourceModel, SourceNode
 
 from .files import Export, open_export
 from .functions import Library
-from .interface import declared_input, default_outputs, signature_tensors, with_signature_names
+from .interface import default_outputs, node_input, signature_inputs, signature_tensors, with_signature_names
 from .nodes import NodeReader, TensorNames, executed, finish
 from .variables import VARIABLES, with_saved_values, with_state
 
+_INPUT_PORT = re.compile(r"^\d+:(?=\D)")  # as in "0:node"
 _OUTER_CALLS = re.compile(r"^((Stateful)?PartitionedCall(_\d+)?/)+")
 
 
@@ -21,24 +22,15 @@ def read_model(path: Path, options: Options) -> SourceModel:
     export = open_export(path, options)
     reader = NodeReader(export.file, export.meta.meta_info_def.stripped_op_list.op)
     library = Library(export.graph.library.function, reader)
-    signature = export.signature
-    fed, fetched = map(signature_tensors, (signature.inputs, signature.outputs) if signature else ((), ()))
-    named = [*(spec.name for spec in options.input if spec.name), *options.output]
+    flat, inputs = _flat_model(export, library, options)
 
-    nodes = reader.read(export.graph.node, TensorNames(), [*fed.values(), *fetched.values(), *named])
-    restore_op = _restore_op(export, nodes)
-    if signature:
-        nodes = _without_other_calls(nodes, [*fetched.values(), f"{restore_op}:0"])
-    nodes = with_saved_values(library.inlined(nodes), restore_op, export.checkpoint)
-    nodes, renamed, outputs = with_signature_names(nodes, fed, fetched)
-
-    aliases = _short_names(nodes) | renamed | {old.removesuffix(":0"): new for old, new in renamed.items()}
-    flat = SourceModel("tf", SourceGraph(nodes, [], outputs), aliases, ":0")
-    cuts = [flat.tensor_named(spec.name) for spec in options.input if spec.name]
-    chosen = [flat.tensor_named(name) for name in options.output]
-    outputs = outputs or chosen or default_outputs(nodes, cuts)
+    nodes = list(flat.graph.nodes)
+    cuts = {flat.tensor_named(x.name): x.shape for x in options.input if x.name and not _INPUT_PORT.match(x.name)}
+    chosen = [flat.tensor_named(_INPUT_PORT.sub("", name)) for name in options.output]
+    outputs = list(flat.graph.outputs) or chosen or default_outputs(nodes, cuts)
     if not outputs:
-        raise ModelError("no result depends on an input", hint=_NO_OUTPUTS)
+        hint = "Name the outputs with --output. A SavedModel must be saved with a signature."
+        raise ModelError("the model has no result that depends on an input", hint=hint)
 
     variables = [f"{node.name}:0" for node in nodes if node.op_type in VARIABLES]
     needed, assigned = library.lowered(nodes, [*outputs, *chosen, *cuts], variables)
@@ -48,19 +40,30 @@ def read_model(path: Path, options: Options) -> SourceModel:
         if name not in reached:
             raise OptionError(f"{name!r} lies inside a loop or a branch", hint="Cut before or after it.")
 
-    wanted = {*renamed.values(), *cuts}
-    declared = [
-        declared_input(node, name)
-        for node in nodes
-        for name in node.outputs
-        if name and (name in wanted or (node.op_type == "Placeholder" and name in reached))
-    ]
-    graph = finish(needed, [x for x in declared if x], [*chosen, *outputs], effects)
-    graph.outputs = outputs
-    return flat._replace(graph=graph)
+    declared: list[SourceInput | None] = []
+    for node in nodes:  # whose order is the inputs' order
+        for name in filter(None, node.outputs):
+            if name in inputs:
+                declared.append(inputs[name])
+            elif name in reached and (node.op_type == "Placeholder" or name in cuts):
+                declared.append(node_input(node, name, cuts.get(name)))
+    return flat._replace(graph=finish(needed, [x for x in declared if x], chosen or outputs, effects))
 
 
-_NO_OUTPUTS = "Name the outputs with --output. A SavedModel must be saved with a signature."
+def _flat_model(export: Export, library: Library, options: Options) -> tuple[SourceModel, dict[str, SourceInput]]:
+    """All nodes, with calls inlined and loops still cyclic, to look names up in; and the signature's inputs."""
+    signature = export.signature
+    fed, fetched = map(signature_tensors, (signature.inputs, signature.outputs) if signature else ((), ()))
+    named = [*fed.values(), *fetched.values(), *(spec.name for spec in options.input), *options.output]
+    nodes = library.reader.read(export.graph.node, TensorNames(), named)
+    restore_op = _restore_op(export, nodes)
+    if signature:
+        nodes = _without_other_calls(nodes, [*fetched.values(), f"{restore_op}:0"])
+    nodes = with_saved_values(library.inlined(nodes), restore_op, export.checkpoint)
+    nodes, renamed, outputs = with_signature_names(nodes, fed, fetched)
+    aliases = _short_names(nodes) | renamed | {old.removesuffix(":0"): new for old, new in renamed.items()}
+    inputs = {x.name: x for x in signature_inputs(signature, renamed)}
+    return SourceModel("tf", SourceGraph(nodes, [], outputs), aliases, ":0"), inputs
 
 
 def _restore_op(export: Export, nodes: Sequence[SourceNode]) -> str:

@@ -54,6 +54,7 @@ _SAME_AS = {  # older and newer names of one op, and ops that only mark a tensor
     **dict.fromkeys(["StopGradient", "PreventGradient", "Snapshot", "RefIdentity", "GuaranteeConst"], "Identity"),
     "StatefulPartitionedCall": "PartitionedCall",
     "Variable": "VariableV2",
+    "PlaceholderV2": "Placeholder",
 }
 
 
@@ -74,6 +75,8 @@ class NodeReader:
         for definition, tensors in zip(definitions, inputs):
             name, op = names.prefix + definition.name, definition.op
             attributes = read_attributes(definition, self.file) | {"_definition": definition}
+            if "frame_name" in attributes:  # each call of a function has loops of its own
+                attributes["frame_name"] = names.prefix + attributes["frame_name"]
             listed = attributes.get(_OUTPUT_COUNTS.get(op, ""), 0)
             count = max(1, ports.get(name, 0), len(OUTPUT_NAMES.get(op, ())), min(listed, _MOST_PORTS))
             after = [f"{names.prefix}{x[1:]}:0" for x in definition.input[len(tensors) :] if x[:1] == "^"]

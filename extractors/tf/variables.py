@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -22,38 +23,46 @@ def thread_variables(nodes: list[SourceNode], variables: Iterable[str]) -> tuple
     """Makes each node read the newest value that it waits for. Also returns each assigned variable's last value."""
     if not any(map(_writes, nodes)):
         return nodes, {}
-    owners = {variable: variable for variable in variables}  # the variable that each handle stands for
-    references = {node.outputs[0] for node in nodes if node.op_type == "VariableV2"}  # an Identity reads these
-    in_frames: set[Any] = set()
-    awaited: dict[Any, Mapping[str, _Version]] = {}
-    last: dict[str, _Version] = {}
-    threaded = []
-    for order, node in enumerate(nodes):
-        versions = _newest([awaited[name] for name in (*node.inputs, *node.after) if name in awaited])
-        inputs: list[Any] = list(node.inputs)
-        handles = {port: owners[name] for port, name in enumerate(inputs) if name in owners}
-        for port, variable in handles.items():
-            inputs[port] = versions[variable].tensor if variable in versions else inputs[port]
-        if 0 in handles and node.op_type in ("Enter", "Switch", "_SwitchN", "Identity"):
-            if node.op_type != "Identity" or handles[0] not in references:
-                owners.update(dict.fromkeys(filter(None, node.outputs), handles[0]))
-            if node.op_type != "Identity" or node.inputs[0] in in_frames:
-                in_frames.update(node.outputs)
-        writes = _writes(node)
-        if any(port not in handles or node.inputs[port] in in_frames for port, _ in writes):
-            node, inputs, writes = node._replace(op_type=UNTRACKED_ASSIGNMENT, attributes={}), [], []
-            node = node._replace(after=[*node.after, *node.inputs])  # type: ignore[list-item]
-        for port, output in writes:
-            variable = owners[node.outputs[output]] = handles[port]  # type: ignore[index]
-            inputs[port] = last[variable].tensor if variable in last else variable
-            last[variable] = _Version(order, node.outputs[output])
-            versions = {**versions, variable: last[variable]}
+    threading = _Threading(variables)
+    threaded = [threading.visit(node, order) for order, node in enumerate(nodes)]
+    return threaded, {variable: version.tensor for variable, version in threading.last.items()}
+
+
+class _Threading:
+    def __init__(self, variables: Iterable[str]) -> None:
+        self.owners: dict[Any, str] = {name: name for name in variables}  # the variable behind each handle
+        self.references: set[str] = set()  # TF1 variables, of which an Identity is a reading and no handle
+        self.enclosed: set[Any] = set()  # handles that have entered a TF1 loop or branch
+        self.awaited: dict[Any, Mapping[str, _Version]] = {}  # the assignments that come before each tensor
+        self.last: dict[str, _Version] = {}
+
+    def visit(self, node: SourceNode, order: int) -> SourceNode:
+        waits_for: list[Any] = [*node.inputs, *node.after]
+        versions = _newest([self.awaited[name] for name in waits_for if name in self.awaited])
+        variables = [self.owners.get(name, "") for name in node.inputs]
+        inputs = [versions[x].tensor if x in versions else name for name, x in zip(node.inputs, variables)]
+        self.pass_handle_on(node)
+        for port, output in _writes(node):
+            variable = variables[port]
+            if not variable or node.inputs[port] in self.enclosed:
+                return node._replace(op_type=UNTRACKED_ASSIGNMENT, inputs=[], attributes={}, after=waits_for)
+            inputs[port] = self.last[variable].tensor if variable in self.last else variable
+            self.owners[node.outputs[output]] = variable
+            self.last[variable] = _Version(order, node.outputs[output])
+            versions = {**versions, variable: self.last[variable]}
         if versions:
-            awaited.update(dict.fromkeys(node.outputs, versions))
-        threaded.append(
-            node._replace(inputs=inputs, after=[*node.after, *(node.inputs[port] for port in handles if inputs)])
-        )  # type: ignore[list-item]
-    return threaded, {variable: version.tensor for variable, version in last.items()}
+            self.awaited.update(dict.fromkeys(node.outputs, versions))
+        return node._replace(inputs=inputs, after=waits_for)
+
+    def pass_handle_on(self, node: SourceNode) -> None:
+        if node.op_type == "VariableV2":
+            self.references.add(f"{node.name}:0")
+        variable = self.owners.get(node.inputs[0]) if node.inputs else None
+        encloses = node.op_type in ("Enter", "Switch", "_SwitchN")
+        if variable and (encloses or (node.op_type == "Identity" and variable not in self.references)):
+            self.owners.update(dict.fromkeys(filter(None, node.outputs), variable))
+            if encloses or node.inputs[0] in self.enclosed:
+                self.enclosed.update(node.outputs)
 
 
 def _writes(node: SourceNode) -> Sequence[tuple[int, int]]:
@@ -78,24 +87,23 @@ def with_saved_values(nodes: list[SourceNode], restore_op: str, checkpoint: Chec
     saved = checkpoint if checkpoint and checkpoint.exists else None
     restoring = executed(nodes, [f"{restore_op}:0"]) if saved else []
     restored = _assigned_values(producers, restoring)
-    initial = _assigned_values(producers, [node for node in nodes if node.name.rpartition("/")[2] == "Assign"])
-    result = [
-        part for node in restoring if node.op_type == "RestoreV2" for part in _saved_tensors(producers, node, saved)
-    ]
-    replaced = {node.name for node in result}
-    for node in nodes:
-        if node.op_type in VARIABLES:
-            value, notes = restored.get(node.outputs[0]), {}
-            key = node.attributes.get("shared_name") or node.name
-            if value is None and saved and key in saved:
-                value = f"{node.name}:saved"
-                result.append(SourceNode(node.name, "_SavedTensor", [], [value], {"checkpoint": saved, "key": key}))
-            elif value is None:
-                value, notes = initial.get(node.outputs[0]), {"_unsaved": True}
-            node = node._replace(inputs=[value] if value else [], attributes={**node.attributes, **notes})
-        if node.name not in replaced:
-            result.append(node)
-    return result
+    readers = {node.name: _saved_tensors(producers, node, saved) for node in restoring if node.op_type == "RestoreV2"}
+
+    def with_value(variable: SourceNode) -> list[SourceNode]:
+        handle, key = f"{variable.name}:0", variable.attributes.get("shared_name") or variable.name
+        if handle in restored:
+            return [variable._replace(inputs=[restored[handle]])]
+        if saved and key in saved:
+            reader = SourceNode(
+                variable.name, "_SavedTensor", [], [f"{handle}:saved"], {"checkpoint": saved, "key": key}
+            )
+            return [reader, variable._replace(inputs=reader.outputs)]
+        initialiser = producers.get(f"{variable.name}/Assign:0")
+        notes = {**variable.attributes, "_unsaved": True}
+        return [variable._replace(inputs=initialiser.inputs[1:] if initialiser else [], attributes=notes)]
+
+    parts = (with_value(node) if node.op_type in VARIABLES else readers.get(node.name, [node]) for node in nodes)
+    return list(itertools.chain.from_iterable(parts))
 
 
 def _assigned_values(producers: Mapping[str, SourceNode], nodes: Iterable[SourceNode]) -> dict[Any, str]:
@@ -106,34 +114,31 @@ def _assigned_values(producers: Mapping[str, SourceNode], nodes: Iterable[Source
 def _saved_tensors(producers: Mapping[str, SourceNode], restore: SourceNode, saved: Any) -> list[SourceNode]:
     """A node for each of the tensors that a RestoreV2 reads, so that only those in use are read."""
     keys, parts = (producers[origin(producers, x)].attributes["value"].proto.string_val for x in restore.inputs[1:])
-    parts = [*parts, *parts[-1:] * len(keys)] or [b""] * len(keys)  # a constant leaves off repeats of its last element
-    return [
-        SourceNode(
-            restore.name,
-            "_SavedTensor",
-            [],
-            [output],
-            {"checkpoint": saved, "key": key.decode(), "part": part.decode()},
-        )
-        for output, key, part in zip(restore.outputs, keys, parts)
-    ]
+    parts = itertools.chain(parts, itertools.repeat(parts[-1] if parts else b""))  # a constant leaves repeats off
+    settings = ({"checkpoint": saved, "key": key.decode(), "part": part.decode()} for key, part in zip(keys, parts))
+    return [SourceNode(restore.name, "_SavedTensor", [], [x], given) for x, given in zip(restore.outputs, settings)]
 
 
 def with_state(
     nodes: list[SourceNode], assigned: Mapping[str, str], checkpoint: Checkpoint | None
 ) -> tuple[list[SourceNode], list[tuple[str, str]]]:
-    """Makes the assigned variables state that lasts from call to call. Returns the nodes and the graph's effects."""
+    """Makes the assigned variables state that lasts from call to call. Returns the nodes and the graph's effects.
+
+    State may start from its initialiser, as in a graph that is frozen but for its state. Weights may not.
+    """
+    unsaved = [node for node in nodes if "_unsaved" in node.attributes]
+    lacks_weights = any(node.outputs[0] not in assigned or not node.inputs for node in unsaved)
     result, effects = [], []
     for node in nodes:
-        if node.op_type in VARIABLES:
-            variable, attributes = f"{node.name}:0", {"shape": node.attributes.get("shape")}
-            if "_unsaved" in node.attributes and not (variable in assigned and node.inputs):
-                node = SourceNode(node.name, "_UnsavedVariable", [], node.outputs, {"checkpoint": checkpoint})
-            elif variable in assigned:
-                node = node._replace(op_type="_State", attributes=attributes)
-                result.append(SourceNode(node.name, "_Store", [variable, assigned[variable]], [f"{node.name}:stored"]))
-                effects.append((variable, f"{node.name}:stored"))
-            else:
-                node = node._replace(attributes=attributes)
-        result.append(node)
+        variable, stored = f"{node.name}:0", f"{node.name}:stored"
+        if node.op_type not in VARIABLES:
+            result.append(node)
+        elif lacks_weights and "_unsaved" in node.attributes:
+            result.append(SourceNode(node.name, "_UnsavedVariable", [], node.outputs, {"checkpoint": checkpoint}))
+        else:
+            op_type = "_State" if variable in assigned else node.op_type
+            result.append(node._replace(op_type=op_type, attributes={"shape": node.attributes.get("shape")}))
+            if variable in assigned:
+                result.append(SourceNode(node.name, "_Store", [variable, assigned[variable]], [stored]))
+                effects.append((variable, stored))
     return result, effects

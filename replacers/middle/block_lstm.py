@@ -57,10 +57,14 @@ def _picks(b: Builder, states: Value, initial: Value, x: Value) -> tuple[Picks, 
         elif user.op == ops.Concat(0) and user.inputs == (b.unsqueeze(initial, 0), states):
             counts = {reader: _steps_before(b, reader, x.shape[1]) for reader in _history_readers(user.output)}
             others += [user] * (None in counts.values())
-            picks |= {r.output: None if all_equal(n, states.shape[0]) else n for r, n in counts.items() if n}
+            picks |= {r.output: None if _is_last(n, states) else n for r, n in counts.items() if n}
         else:
             others.append(user)
     return picks, others
+
+
+def _is_last(count: Value, states: Value) -> bool:
+    return all_equal(count, states.shape[0]) or all_equal(count, -1)
 
 
 def _history_readers(history: Value) -> list[Node]:

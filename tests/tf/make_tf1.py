@@ -64,7 +64,9 @@ def text(x):
 
 def beam_search(x):
     state, batch = seq2seq.tile_batch(x[0], 3), tf.shape(x)[1]
-    decoder = seq2seq.BeamSearchDecoder(rnn.BasicRNNCell(4), noise(6, 2), tf.fill([batch], 1), 2, state, 3, tf.layers.Dense(6))
+    decoder = seq2seq.BeamSearchDecoder(
+        rnn.BasicRNNCell(4), noise(6, 2), tf.fill([batch], 1), 2, state, 3, tf.layers.Dense(6)
+    )
     return {"tokens": seq2seq.dynamic_decode(decoder, maximum_iterations=5)[0].predicted_ids}
 
 
@@ -105,7 +107,9 @@ def cudnn_checkpoint():
 
     tf.reset_default_graph()
     zeros = {"kernel_initializer": tf.zeros_initializer()}
-    y, _ = cudnn_rnn.CudnnLSTM(2, 3, direction="bidirectional", **zeros)(tf.placeholder(tf.float32, free(shapes["x"]), "x"))
+    y, _ = cudnn_rnn.CudnnLSTM(2, 3, direction="bidirectional", **zeros)(
+        tf.placeholder(tf.float32, free(shapes["x"]), "x")
+    )
     tf.identity(cudnn_rnn.CudnnGRU(2, 2, **zeros)(y)[0], "y")
     tf.train.Saver().export_meta_graph(str(folder / "model.ckpt.meta"))
 

@@ -1,6 +1,7 @@
 """Makes the fixtures that need TensorFlow 2: python make_tf2.py"""
 
 import json
+from unittest import mock
 
 import numpy as np
 import tensorflow as tf
@@ -117,7 +118,15 @@ def network(x, ids, lengths):
 def blocks(x, ids, lengths):
     steps, h, c = tf.transpose(x, [1, 0, 2]), x[:, 0, :3], x[:, 1, :3]
     count = tf.cast(tf.shape(x)[1], tf.int64)
-    given = {"cs_prev": c, "h_prev": h, "w": noise(7, 12), "b": noise(12), "wci": noise(3), "wcf": noise(3), "wco": noise(3)}
+    given = {
+        "cs_prev": c,
+        "h_prev": h,
+        "w": noise(7, 12),
+        "b": noise(12),
+        "wci": noise(3),
+        "wcf": noise(3),
+        "wco": noise(3),
+    }
     gru = raw.GRUBlockCell(x=x[:, 2], h_prev=h, w_ru=noise(7, 6), w_c=noise(7, 3), b_ru=noise(6), b_c=noise(3))
     lstm = raw.LSTMBlockCell(x=x[:, 2], **given, cell_clip=0.3, use_peephole=True)
     return {
@@ -226,7 +235,8 @@ def cudnn():
         return {"lstm": last, "gru": gru(inputs["x"])}
 
     shapes, folder = {"x": SHAPES["x"], "lengths": ["N"]}, fresh_folder("cudnn_keras")
-    graph = tf.function(on_gpu).get_concrete_function(*specs(shapes)).graph.as_graph_def()
+    with mock.patch.dict(tf.sysconfig.get_build_info(), is_cuda_build=True):
+        graph = tf.function(on_gpu).get_concrete_function(*specs(shapes)).graph.as_graph_def()
     (folder / "model.pb").write_bytes(graph.SerializeToString())
     record(folder, shapes, on_cpu)
 

@@ -64,12 +64,6 @@ def _filled(b: Builder, numbers: np.ndarray, shape: list[int]) -> Value:
     return b.reshape(b.pad(b.const(numbers), [0], [size - numbers.size], "edge"), shape)
 
 
-@tf_op("Placeholder", "PlaceholderV2")
-def placeholder(b: Builder, *, dtype: ElementType, shape: StaticShape = None) -> None:
-    """Reached only if it could not become an input."""
-    raise UnsupportedError(f"an input of type {dtype} is not supported", hint="Cut the model after it with --input.")
-
-
 @tf_op("PlaceholderWithDefault")
 def placeholder_with_default(b: Builder, default: Value, *, dtype: ElementType, shape: StaticShape) -> Value:
     return default

@@ -4,8 +4,6 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.helpers import assert_close
-
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
@@ -26,5 +24,5 @@ def assert_matches(compiled, name):
         got = request.infer({port: inputs[min(port.names & inputs.keys())] for port in compiled.inputs})
         for port in compiled.outputs:
             expected = outputs[min(port.names & outputs.keys())]
-            assert got[port].dtype == expected.dtype
-            assert_close([got[port]], [expected])
+            assert (got[port].dtype, got[port].shape) == (expected.dtype, expected.shape), port.names
+            np.testing.assert_allclose(got[port], expected, atol=1e-4, rtol=1e-4, err_msg=str(port.names))

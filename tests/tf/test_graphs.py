@@ -1,0 +1,124 @@
+"""Small graphs, written by hand, that no current TensorFlow exports."""
+
+import numpy as np
+import pytest
+
+from mo_rnn.errors import ConversionError
+from mo_rnn.options import InputSpec
+from tests.helpers import assert_close, compile_file, floats, run
+
+FLOAT = "{ type: DT_FLOAT }"
+
+
+def node(name, op, inputs="", kind="node", **attributes):
+    reads = " ".join(f'input: "{tensor}"' for tensor in inputs.split())
+    given = " ".join(f'attr {{ key: "{key}" value {value} }}' for key, value in attributes.items())
+    return f'{kind} {{ name: "{name}" op: "{op}" {reads} {given} }}'
+
+
+def placeholder(name="x", shape="dim { size: 4 }", dtype=FLOAT):
+    return node(name, "Placeholder", dtype=dtype, shape=f"{{ shape {{ {shape} }} }}")
+
+
+def const(name, content):
+    tensor = f"{{ tensor {{ dtype: DT_FLOAT tensor_shape {{ dim {{ size: 4 }} }} {content} }} }}"
+    return node(name, "Const", dtype=FLOAT, value=tensor)
+
+
+def call(name, function, argument, kind="node"):
+    return node(name, "PartitionedCall", argument, kind, f=f'{{ func {{ name: "{function}" }} }}')
+
+
+def library(**functions):
+    """Each function takes x and returns its node y's output."""
+    ports = 'input_arg { name: "x" } output_arg { name: "y" }'
+    parts = (
+        f'function {{ signature {{ name: "{name}" {ports} }} {body} ret {{ key: "y" value: "y:output:0" }} }}'
+        for name, body in functions.items()
+    )
+    return f"library {{ {' '.join(parts)} }}"
+
+
+@pytest.fixture
+def convert(tmp_path):
+    def from_text(*nodes, **options):
+        (tmp_path / "model.pbtxt").write_text("\n".join(nodes))
+        return compile_file(tmp_path / "model.pbtxt", tmp_path, **options)
+
+    return from_text
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [("", [0, 0, 0, 0]), ("float_val: 2", [2, 2, 2, 2]), ("float_val: 1 float_val: 3", [1, 3, 3, 3])],
+)
+def test_constant_repeats_its_last_number(convert, content, expected):
+    compiled = convert(placeholder(), const("c", content), node("y", "Add", "x c"))
+    assert_close(run(compiled, np.zeros(4, np.float32)), [expected])
+
+
+@pytest.mark.parametrize("shape", ["unknown_rank: true", ""])
+def test_input_of_unknown_rank_takes_the_given_shape(convert, shape):
+    compiled = convert(placeholder(shape=shape), node("y", "Neg", "x"), input=(InputSpec("x", (None, 2)),))
+    assert_close(run(compiled, floats(3, 2)), [-floats(3, 2)])
+
+
+def test_state_without_a_checkpoint_starts_from_its_initialiser(convert):
+    compiled = convert(
+        placeholder(),
+        const("start", "float_val: 5"),
+        node("total", "VariableV2"),
+        node("total/Assign", "Assign", "total start"),
+        node("total/read", "Identity", "total"),
+        node("update", "AssignAdd", "total x"),
+        node("y", "Identity", "total/read ^update"),
+    )
+    request = compiled.create_infer_request()
+    assert [request.infer([np.ones(4, np.float32)])[0][0] for _ in range(3)] == [5, 6, 7]
+
+
+def test_input_port_is_cut(convert):
+    graph = (placeholder(), node("a", "Neg", "x"), node("y", "Sub", "a a"))
+    compiled = convert(*graph, input=(InputSpec("1:y"),))
+    assert_close(compiled({"x": floats(4), "1:y": floats(4)}).to_tuple(), [-2 * floats(4)])
+
+
+DOUBLING = {
+    f"f{i}": call("a", f"f{i + 1}", "x", "node_def") + call("y", f"f{i + 1}", "a:output:0", "node_def")
+    for i in range(30)
+}
+REFUSED = {
+    r'--input "x': [placeholder(shape="unknown_rank: true"), node("y", "Neg", "x")],
+    "not a tensor of a supported type": [placeholder(dtype="{ type: DT_STRING }"), node("y", "Identity", "x")],
+    "not frozen": [
+        placeholder(),
+        const("c", ""),
+        node("v", "VariableV2"),
+        node("v/Assign", "Assign", "v c"),
+        node("y", "Add", "x v"),
+    ],
+    "attribute 'mystery'": [placeholder(), node("y", "Tanh", "x", mystery="{ i: 1 }")],
+    "random": [placeholder(), node("s", "Shape", "x"), node("y", "RandomStandardNormal", "s")],
+    "complex": [placeholder(), node("z", "Complex", "x x"), node("y", "Tanh", "z")],
+    "recursive": [placeholder(), call("y", "f", "x"), library(f=call("y", "f", "x", "node_def"))],
+    "library lacks": [placeholder(), call("y", "f", "x")],
+    "over 1,000,000 nodes": [placeholder(), call("y", "f0", "x"), library(**DOUBLING, f30="")],
+    "line 2": [placeholder(), "node { name: }"],
+    "assigns inside": [
+        placeholder(),
+        placeholder("p", "", "{ type: DT_BOOL }"),
+        node("v", "VariableV2"),
+        node("if/x", "Switch", "x p"),
+        node("if/v", "RefSwitch", "v p"),
+        node("if/assign", "Assign", "if/v:1 if/x:1"),
+        node("if/then", "Neg", "if/x:1 ^if/assign"),
+        node("if/Merge", "Merge", "if/x if/then"),
+        node("y", "Identity", "if/Merge"),
+    ],
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_refusal_names_the_cause(convert, cause):
+    with pytest.raises(ConversionError, match=cause):
+        convert(*REFUSED[cause])
