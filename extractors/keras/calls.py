@@ -24,10 +24,9 @@ from mo_rnn.plugin import (
 )
 
 from . import Masked
-from .config import KERAS_3, flattened, mapped
+from .config import KERAS_3, CustomClass, flattened, mapped
 
 ARGUMENTS = "*args"  # the attribute that holds the positional arguments, where some are no tensors
-CUSTOM = "*custom"  # the attribute that marks a class as the user's own
 
 _KEEP_THE_MASK = frozenset([
     "Activation", "ActivityRegularization", "AlphaDropout", "BatchNormalization", "Dense", "Dropout", "ELU",
@@ -74,7 +73,7 @@ def _apply(
         return b.const(item) if isinstance(item, Tensor) else item
 
     keywords = mapped(resolved, dict(node.attributes)) | given
-    if keywords.pop(CUSTOM, False) and function.__module__.startswith(f"{__package__}."):
+    if isinstance(node.op_type, CustomClass) and function.__module__.startswith(f"{__package__}."):
         raise UnsupportedError("it is a custom layer with a built-in one's name", hint="A plugin can supply it.")
     if ARGUMENTS in keywords:
         names = [item if isinstance(item, TensorName) else None for item in node.attributes[ARGUMENTS]]

@@ -23,8 +23,8 @@ from mo_rnn.plugin import (
 
 from . import Masked
 from .activation import elementwise
-from .calls import CUSTOM, call_wrapped, wrapped_node
-from .config import flattened
+from .calls import call_wrapped, wrapped_node
+from .config import CustomClass, flattened
 from .core import unpack
 from .spatial import filters_first, window_of
 
@@ -137,7 +137,7 @@ def convolutional_stage(
 
 def wrapped_stage(b: Builder, x: Value, cell: Body) -> Stage:
     node = wrapped_node(cell)
-    if node.op_type.removesuffix("Cell") in _KINDS and CUSTOM not in node.attributes:
+    if node.op_type.removesuffix("Cell") in _KINDS and not isinstance(node.op_type, CustomClass):
         return cell.scope.call(b, built_in_stage, [x], node)
 
     def step(b: Builder, x: Value, states: Sequence[Value] | None) -> Sequence[Value]:

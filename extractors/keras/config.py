@@ -44,6 +44,10 @@ class Call(NamedTuple):
     keywords: dict[str, Any]
 
 
+class CustomClass(str):
+    """The name of a class that the file says is not Keras's own. An .h5 seldom does."""
+
+
 class Layer:
     """A layer, an operation or a model. `parts` holds the layers that it wraps, by their key in its config."""
 
@@ -68,7 +72,6 @@ class Layer:
 
     @property
     def is_custom(self) -> bool:
-        """Whether the file says that the class is not Keras's own. An .h5 seldom does."""
         module = self.entry.get("module", "keras") or ""
         return ">" in self.entry["class_name"] or module.partition(".")[0] not in ("keras", "tf_keras", "tensorflow")
 
@@ -85,7 +88,9 @@ class Layer:
             return "Model"
         if self.class_name in ("TFOpLambda", "SlicingOpLambda"):
             return f"tf.{self.config['function']}"
-        return f"ops.{self.class_name}" if self.is_operation else self.class_name
+        if self.is_operation:
+            return f"ops.{self.class_name}"
+        return CustomClass(self.class_name) if self.is_custom else self.class_name
 
     def children(self) -> Iterator[Layer]:
         for layers in self.parts.values():

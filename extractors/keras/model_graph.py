@@ -11,10 +11,11 @@ from mo_rnn.plugin import ModelError, SourceGraph, SourceInput, SourceModel, Sou
 from mo_rnn.precision import working_dtype
 
 from . import weights
-from .calls import ARGUMENTS, CUSTOM, TensorName, call_layer
+from .calls import ARGUMENTS, TensorName, call_layer
 from .config import KERAS_3, Call, Layer, Reference, decoded, flattened, mapped, version_number, with_references
 from .storage import open_model
 
+_ATTENTION_STRIPS_MASKS = 30800
 _DATA_KEYWORDS = ("inputs", "sequences", "query", "value", "key")
 
 
@@ -103,6 +104,8 @@ def _functional(model: Layer, prefix: str) -> SourceGraph:
         for index, call in enumerate(own):
             names = [_tensor_name(name, index, output) for output in range(output_counts[name, index])]
             nodes.append(_node(layers[name], prefix, names[0], call, names))
+    if model.version >= _ATTENTION_STRIPS_MASKS:
+        nodes = _with_stripped_masks(nodes)
     if isinstance(results, dict):  # its keys are the names that the user knows
         for key, result in results.items():
             if key not in layers and isinstance(result, TensorName):
@@ -110,6 +113,19 @@ def _functional(model: Layer, prefix: str) -> SourceGraph:
                 results[key] = key
     sources = [_input(x.layer, layers[x.layer]) for x in flattened(inputs)]
     return SourceGraph(nodes, sources, [str(name) for name in flattened(results)])
+
+
+def _with_stripped_masks(nodes: Sequence[SourceNode]) -> list[SourceNode]:
+    """MultiHeadAttention takes the masks off its inputs, so the layers that Keras runs after it find none there."""
+    result: list[SourceNode] = []
+    stripped: dict[str | None, str] = {}
+    for node in nodes:
+        result.append(node._replace(inputs=[stripped.get(name, name) for name in node.inputs]))
+        for name in node.inputs if node.op_type == "MultiHeadAttention" else ():
+            if name not in stripped:
+                stripped[name] = f"{name}/unmasked"
+                result.append(SourceNode(stripped[name], "ops.Copy", [name], [stripped[name]]))
+    return result
 
 
 def _tensor_name(layer: str, call: int, output: int) -> str:
@@ -136,8 +152,6 @@ def _node(layer: Layer, prefix: str, name: str, call: Call, outputs: Sequence[st
             attributes[key] = wrapped if key == "cells" else wrapped[0]
     if layer.weights:
         attributes["weights"] = layer.weights
-    if layer.is_custom and not layer.is_model:
-        attributes[CUSTOM] = True
     if not all(isinstance(argument, TensorName) for argument in args):
         attributes[ARGUMENTS], args = args, []
     others = [x for x in flattened([keywords, attributes.get(ARGUMENTS)]) if isinstance(x, TensorName)]

@@ -53,14 +53,13 @@ def _counter_of_others(layer: Layer, names: list[str]) -> Callable[[Layer], int]
 def _weight_counts(layer: Layer) -> tuple[int, int] | None:
     """How many trainable and other weights a built-in layer has."""
     config, kind = layer.config, re.sub(r"[123]D|Cell$|^CuDNN", "", layer.op_type)
-    bias = config.get("use_bias", True)
-    affine = config.get("scale", True) + config.get("center", True) if kind.endswith("Normalization") else 0
+    bias, scale, center = (bool(config.get(key, True)) for key in ("use_bias", "scale", "center"))
     counts = {
         **dict.fromkeys(["Dense", "Conv", "ConvTranspose", "DepthwiseConv"], (1 + bias, 0)),
         **dict.fromkeys(["LSTM", "GRU", "SimpleRNN", "ConvLSTM", "SeparableConv"], (2 + bias, 0)),
         **dict.fromkeys(["Embedding", "PReLU", "RMSNormalization"], (1, 0)),
-        **dict.fromkeys(["LayerNormalization", "GroupNormalization"], (affine, 0)),
-        "BatchNormalization": (affine, 5 if config.get("renorm") else 2),
+        **dict.fromkeys(["LayerNormalization", "GroupNormalization"], (scale + center, 0)),
+        "BatchNormalization": (scale + center, 5 if config.get("renorm") else 2),
         "Normalization": (0, 3 if config.get("mean") is None else 0),
         "MultiHeadAttention": (4 + 4 * bias, 0),
     }

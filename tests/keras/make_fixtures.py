@@ -174,6 +174,13 @@ def multi_head_attention(source, target):
     return L.LSTM(2, **SEQUENCES)(L.Add()([own, cross]))
 
 
+@model("ids")
+def residual_attention(ids):
+    x = embed(ids, 4)
+    y = L.LayerNormalization()(L.Add()([x, L.MultiHeadAttention(2, 2)(x, x)]))
+    return [L.GRU(2)(y), L.GRU(2)(L.MultiHeadAttention(1, 2)(y, x)), L.Dense(1)(L.Dense(2)(L.Dense(2)(L.GRU(2)(x))))]
+
+
 @model((8, 3))
 def attention_by_hand(x):
     y = L.LSTM(3, **SEQUENCES)(x)

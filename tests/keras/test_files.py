@@ -108,6 +108,7 @@ def nest_deeply(model):
         (set_in("GRU", activation="my_function"), "the activation 'my_function'"),
         (set_in("LSTM", units=5), "hidden_size=5"),
         (set_in("Dense", use_bias=False), "2 weights, but its config needs 1"),
+        (set_in("Dense", use_bias=10**9, units=-1), "-1 units"),
         (set_in("Dense", dtype="int8_from_float32"), "quantized"),
         (set_in("InputLayer", ragged=True), "ragged"),
         (lambda model: model.update(class_name="MyModel", config={}), "subclassed"),
