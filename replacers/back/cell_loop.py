@@ -45,7 +45,7 @@ def _run_time_major(
     steps = b.dim(ports.x, 0)
     iterations = b.add(ops.Maximum(), (steps + (unroll - 1)) / unroll, 1)  # the runtime needs at least one
     padding = iterations * unroll - steps
-    x = ports.x if padding.scalar == 0 else b.pad_axis(ports.x, 0, 0, padding)
+    x = ports.x if padding.scalar == 0 else b.pad_axis(ports.x, 0, 0, b.add(ops.Maximum(), padding, 0))
     products = in_groups(b, cells.input_product(b, layer, ports._replace(x=x)), unroll)
     runs_too_far = padding.scalar != 0 or ports.lengths is not None
 

@@ -40,6 +40,12 @@ def test_lengths_and_masks(tmp_path, direction, masking):
     Layer(extras=["peepholes"], fed=["h0", "c0", masking], direction=direction).check(tmp_path)
 
 
+@pytest.mark.parametrize("direction", ["forward", "reverse"])
+@pytest.mark.parametrize("masking", ["lengths", "mask"])
+def test_one_row_of_free_length(tmp_path, direction, masking):
+    Layer(**CELLS["rnn"] | {"fed": [masking]}, direction=direction).check(tmp_path, [(1, 12), (1, 2), (1, 0)], batch=1)
+
+
 @pytest.mark.parametrize("batch", [1, 3, -1])
 def test_shapes_fixed_after_conversion(tmp_path, batch):
     layer = Layer(**CELLS["rnn"])
