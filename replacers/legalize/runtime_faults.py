@@ -29,7 +29,7 @@ def untie_transposed_convolution(b: Builder, node: Node) -> Value | None:
 
 @replacer(ops.Reshape, phase="legalize")
 def hide_from_shuffle_fusion(b: Builder, node: Node) -> Value | None:
-    """After a tensor of rank 4 the runtime looks for a shuffle of channels, and fails if its groups have a free size."""
+    """After rank 4 the runtime looks for a shuffle of channels, and fails if its groups have a free size."""
     x, shape = node.inputs[0], node.output.shape
     if x.rank != 4 or not _is_static(x.shape[1:]) or _is_static(shape[1:]):
         return None
@@ -40,6 +40,17 @@ def hide_from_shuffle_fusion(b: Builder, node: Node) -> Value | None:
 
 def _is_static(shape: Shape) -> bool:
     return all(isinstance(dim, int) for dim in shape)
+
+
+@replacer(ops.Reduce, phase="legalize")
+def reduce_at_rank_four(b: Builder, node: Node) -> Value | None:
+    """Into a reduction of rank 3, the runtime fuses a scale or a bias for axis 1 along another axis."""
+    x = node.inputs[0]
+    may_fuse = any(isinstance(user.op, ops.Elementwise | ops.Reshaping) for user in node.output.users)
+    if x.rank != 3 or 1 in node.op.axes or x.dtype == BOOL or not may_fuse:
+        return None
+    y = b.add(node.op.replace(axes=(*node.op.axes, 3)), b.unsqueeze(x, 3))  # an axis that stayed would be moved out
+    return b.squeeze(y, 3) if node.op.keep_dims else y
 
 
 @replacer(ops.ReduceMax, ops.ReduceMin, phase="legalize")

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from mo_rnn.replacers.layout import joins, needless, reshapes, transposes
+from mo_rnn.replacers.layout import joins, layer_norm, needless, reshapes, transposes
 
 from mo_rnn.plugin import layers, ops
 from mo_rnn.samples import sample_inputs
@@ -25,8 +25,28 @@ def merged_directions(b, x, axis):
     return b.reshape(b.stack([x, tanh(b, x)], axis), [*x.shape[:2], 8])
 
 
+def normalised(b, x, folded, variance_axes=(2,)):
+    mean = b.reduce(ops.ReduceMean, x, 2, keep_dims=True)
+    variance = b.reduce(ops.ReduceMean, (x - mean) * (x - mean), variance_axes, keep_dims=True)
+    deviation = b.add(ops.Sqrt(), variance + 0.01)
+    factor = 1 / deviation * floats(4)
+    return x * factor + (floats(4, seed=1) - mean * factor) if folded else (x - mean) / deviation
+
+
 # The replacer, a graph that it rewrites, the ops that are then left, and a near miss. The input is [n, 5, 4].
 RULES = [
+    (
+        layer_norm.fuse_normalisation,
+        lambda b, x: normalised(b, x, folded=False),
+        "MVN",
+        lambda b, x: normalised(b, x, folded=False, variance_axes=(1, 2)),
+    ),
+    (
+        layer_norm.fuse_folded_normalisation,
+        lambda b, x: normalised(b, x, folded=True),
+        "MVN Multiply Add",
+        lambda b, x: normalised(b, x, folded=True, variance_axes=(1, 2)),
+    ),
     (
         reshapes.merge_reshapes,
         lambda b, x: b.reshape(b.squeeze(b.unsqueeze(x, [0, 2]), 0), [-1, 5, 4, 1]),

@@ -82,6 +82,11 @@ CASES = {
         [floats(4, 3, 2, 2)],
         floats(4, 3, 2, 2).reshape(2, 2, 3, 2, 2).transpose(0, 1, 3, 4, 2).reshape(2, 2, 12),
     ),
+    "bias after a reduction": (
+        lambda b, x: b.add(ops.Relu(), b.reduce(ops.ReduceSum, x, 2) + floats(5)),
+        [floats(2, 5, 3)],
+        np.maximum(floats(2, 5, 3).sum(2) + floats(5), 0),
+    ),
     "empty": (lambda b, x: b.gather(x, [1], 1) + 1, [X[:0]], X[:0, :1]),
     "large integers reversed": (
         lambda b, x: b.add(ops.ReverseSequence(1, 0), x, [3, 2]),
