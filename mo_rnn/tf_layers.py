@@ -105,9 +105,9 @@ def pad(b: Builder, x: Value, paddings: Value, mode: str = "constant", fill: Val
 
 def pad_space(b: Builder, x: Value, paddings: Value) -> Value:
     """`paddings` has a row for each of the axes that follow the batch."""
-    before, after = ([0, *b.unstack(side, 0)] for side in b.unstack(paddings, 1, 2))
-    rest = [0] * (x.rank - len(before))
-    return b.pad(x, before + rest, after + rest)
+    before, after = (b.unstack(side, 0) for side in b.unstack(paddings, 1, 2))
+    rest = [0] * (x.rank - len(before) - 1)
+    return b.pad(x, [0, *before, *rest], [0, *after, *rest])
 
 
 def space_to_batch(b: Builder, x: Value, block: Sequence[int], paddings: Value) -> Value:

@@ -39,7 +39,7 @@ def open_export(path: Path, options: Options) -> Export:
         )
     file = MappedFile(path)
     parsed = _parse(file, options.input_model_is_text)
-    checkpoint = options.input_checkpoint and chosen_checkpoint(options.input_checkpoint)
+    checkpoint = chosen_checkpoint(options.input_checkpoint) if options.input_checkpoint else None
     match parsed.DESCRIPTOR.name:
         case "SavedModel":
             meta = _tagged(parsed.meta_graphs, options.saved_model_tags)

@@ -15,8 +15,12 @@ Producers = Mapping[str, SourceNode]
 def with_idioms_joined(nodes: list[SourceNode]) -> list[SourceNode]:
     producers = {name: node for node in nodes for name in node.outputs if name}
     joined = [_dropout_mask(producers, node) or _dilated_convolution(producers, node) or node for node in nodes]
-    # The old inputs still say which loop or branch a node lies in.
-    return [new if new is old else new._replace(after=[*old.after, *old.inputs]) for old, new in zip(nodes, joined)]
+    return [new if new is old else _placed_like(old, new) for old, new in zip(nodes, joined)]
+
+
+def _placed_like(old: SourceNode, new: SourceNode) -> SourceNode:
+    """The old inputs still say which loop or branch the node lies in."""
+    return new._replace(after=[*old.after, *filter(None, old.inputs)])
 
 
 def _dropout_mask(producers: Producers, node: SourceNode) -> SourceNode | None:

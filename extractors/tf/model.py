@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -80,5 +81,7 @@ def _without_other_calls(nodes: list[SourceNode], roots: list[str]) -> list[Sour
 def _short_names(nodes: Sequence[SourceNode]) -> dict[str, str]:
     """The names that tensors have inside their functions, as a model viewer shows them."""
     tensors = [name for node in nodes if _OUTER_CALLS.match(node.name) for name in node.outputs if name]
-    short = {_OUTER_CALLS.sub("", tensor): tensor for tensor in tensors}
-    return short | {name.removesuffix(":0"): tensor for name, tensor in short.items()}
+    short = [_OUTER_CALLS.sub("", tensor) for tensor in tensors]
+    counts = Counter(short)
+    unique = {name: tensor for name, tensor in zip(short, tensors) if counts[name] == 1}
+    return unique | {name.removesuffix(":0"): tensor for name, tensor in unique.items()}

@@ -48,12 +48,12 @@ def _scattered(b: Builder, items: Value, indices: Value, values: Value, grows: b
     in_order = counts_up(indices)
     if in_order and (indices.shape[0] == items.shape[0] or (grows and items.shape[0] == 0)):
         return values
-    length: Size = b.dim(items, 0)
+    length = b.dim(items, 0)
     if grows:
         length = b.add(ops.Maximum(), length, b.scalar(b.reduce(ops.ReduceMax, indices, None)) + 1)
     if in_order and items.type.unwritten:
-        return _resized(b, values, b.scalar(length))
-    items = _resized(b, lists.with_item_shape(b, items, values.shape[1:]), b.scalar(length))
+        return _resized(b, values, length)
+    items = _resized(b, lists.with_item_shape(b, items, values.shape[1:]), length)
     room = b.broadcast(items, [1, *values.shape[1:]], values)
     return b.add(ops.ScatterND(), room, b.unsqueeze(indices, 1), values)
 

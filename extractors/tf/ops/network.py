@@ -97,11 +97,12 @@ def dilated_convolution(
     squeeze_dims: Sequence[int] | None,
 ) -> Value:
     """What is padded only to fill the last block is cropped again, so neither is done."""
-    dilations, axis = known(block, "the block's shape"), added_axis and known(added_axis, "the axis")
+    dilations = known(block, "the block's shape")
     if dilations != known(second_block, "the block's shape") or len(dilations) != x.rank - 2:
         raise UnsupportedError("its blocks do not fit the convolution before it")
     x = tf_layers.pad_space(b, x, paddings - crops)
-    if axis is not None:
+    if added_axis:
+        axis = known(added_axis, "the axis")
         x = b.unsqueeze(x, axis)
         dilations.insert(axis % x.rank - 1, 1)
     y = _convolve(b, x, weights, layers.Window(dilations=dilations, channels_last=True), depthwise)

@@ -38,7 +38,8 @@ def lstm_block_cell(
     step, ports = block.as_cell(b, *inputs)
     i, _, f, o, ci, co, _ = node.outputs
     if any((i, f, o, ci, co)):
-        return list(block.step_outputs(b, step, ports, cells.input_product(b, step, ports), [ports.h0, ports.c0]))
+        states = cells.initial_states(b, step, ports, b.dim(ports.x, 0))
+        return list(block.step_outputs(b, step, ports, cells.input_product(b, step, ports), states))
     h, c = b.add_all(step, *ports)
     return None, c, None, None, None, None, h
 
