@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mo_rnn.plugin import BOOL, F32, Builder, SourceNode, UnsupportedError, Value, activations, known, ops
+from mo_rnn.plugin import BOOL, Builder, SourceNode, UnsupportedError, Value, activations, known, ops
 
 from .declaring import choice, onnx_op
 from .tensors import dtype_of
@@ -133,8 +133,7 @@ def reciprocal(b: Builder, x: Value) -> Value:
 
 @onnx_op("Clip")
 def clip_by_attributes(b: Builder, x: Value, *, min: float = -math.inf, max: float = math.inf) -> Value:
-    largest = float(np.finfo(F32).max)
-    return clip(b, x, *(b.const(np.clip(bound, -largest, largest), x.dtype) for bound in (min, max)))
+    return b.add(ops.Clamp(min, max), x)
 
 
 @onnx_op("Clip", since=11)
