@@ -38,12 +38,13 @@ def load_message(model: proto.ModelProto, file: MappedFile | None = None) -> Sou
     functions = {(function.domain, function.name, function.overload): function for function in model.functions}
     if functions and _inlined_size(model.graph.node, functions, {}, 0)[0] > MOST_NODES:
         raise ModelError(f"with its functions written out, the graph has more than the limit of {MOST_NODES:,} nodes")
+    tensors = TensorReader(file)
     try:
-        graph = GraphReader(TensorReader(file), opsets, functions).graph(model.graph)
+        graph = GraphReader(tensors, opsets, functions).graph(model.graph)
     except TypeError:  # protobuf gives bytes for a string that is not UTF-8
         raise ModelError("a name in it is not valid text: the file is damaged") from None
     ranks = {x.name: len(x.shape) for x in map(declared, model.graph.output) if x.shape is not None}
-    return SourceModel("onnx", graph, fallback=schema_function, output_ranks=ranks)
+    return SourceModel("onnx", graph, fallback=schema_function, output_ranks=ranks, side_files=list(tensors.side_files))
 
 
 def _inlined_size(

@@ -66,7 +66,8 @@ class TensorReader:
 
     def __init__(self, file: MappedFile | None) -> None:
         self.file = file
-        self.side_files: WeakValueDictionary[Path, MappedFile] = WeakValueDictionary()
+        self.side_files: dict[Path, None] = {}
+        self._mapped: WeakValueDictionary[Path, MappedFile] = WeakValueDictionary()
 
     def read(self, tensor: proto.TensorProto | proto.SparseTensorProto) -> Tensor:
         try:
@@ -101,7 +102,8 @@ class TensorReader:
         if not size:
             return payload_tensor(b"", None, dtype, shape)
         path = side_file(self.file.path, entries.get("location", ""))
-        self.side_files[path] = side = self.side_files.get(path) or MappedFile(path)
+        self.side_files[path] = None
+        self._mapped[path] = side = self._mapped.get(path) or MappedFile(path)
         stored = side.tensor(offset, dtype, shape)
         return stored if size > _MOST_COPIED_BYTES else Stored(stored.array().copy())
 

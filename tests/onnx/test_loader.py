@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from mo_rnn.extractors.onnx.loader import load_file
 from onnx import TensorProto, helper, numpy_helper
 
+import mo_rnn
 from mo_rnn import pipeline
 from mo_rnn.errors import ConversionError, ModelError, UnsupportedError
 from mo_rnn.options import Options
@@ -98,6 +99,14 @@ def test_bad_external_data(tmp_path, entries, message):
         (folder / "w.data").write_bytes(DATA)
     with pytest.raises(ModelError, match=message):
         compile_file(path, tmp_path)
+
+
+def test_the_ir_never_replaces_the_external_data(tmp_path):
+    path = save_external(tmp_path / "model.onnx", location="model.bin")
+    (tmp_path / "model.bin").write_bytes(DATA)
+    with pytest.raises(ConversionError, match=r"model\.bin"):
+        mo_rnn.convert_model(path).save(tmp_path / "model.xml")
+    assert (tmp_path / "model.bin").read_bytes() == DATA
 
 
 def test_a_model_in_memory(tmp_path):
