@@ -22,10 +22,12 @@ def run(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value], needs_cell_
 
     def build(b: Builder, inputs: Sequence[Value]) -> list[Value]:
         x, *initial = inputs
-        return _run_time_major(b, layer, ports._replace(x=x), initial, needs_cell_state)
+        lengths = initial.pop() if ports.lengths else None
+        return _run_time_major(b, layer, ports._replace(x=x, lengths=lengths), initial, needs_cell_state)
 
     batch, time, _ = ports.x.shape
     inputs = [b.move_axis(ports.x, 1, 0), *cells.initial_states(b, layer, ports, b.dim(ports.x, 0))]
+    inputs += [ports.lengths] if ports.lengths else []
     needs_two_bodies = _is_worth_tuning(ports, 1) and time != 1
     y, *finals = with_body_for_one_row(b, batch, inputs, build) if needs_two_bodies else build(b, inputs)
     return [b.move_axis(y, 0, 1), *finals]

@@ -45,8 +45,10 @@ def with_body_for_one_row(
         return build(b, inputs)
 
     def one_row(b: Builder, x: Value) -> Value:
-        sizes = [1 if dim == batch else size for dim, size in zip(x.shape, _sizes(b, x))]
-        return b.reshape(x, sizes) if batch in x.shape else x
+        """Unlike a Reshape, this stays valid when a user fixes the batch at another size."""
+        for axis in (axis for axis, dim in enumerate(x.shape) if dim == batch):
+            x = b.gather(x, [0], axis)
+        return x
 
     is_one = b.add(ops.Equal(), b.scalar(batch, *inputs), 1)
     return control.branch(b, is_one, lambda b: build(b, [one_row(b, x) for x in inputs]), lambda b: build(b, inputs))

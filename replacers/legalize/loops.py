@@ -78,7 +78,10 @@ def _steps_that_divide(node: Node) -> int:
 
 def _batch(node: Node) -> dims.Dim:
     """The one free dimension in the body's inputs, if the model's inputs give it; otherwise 1."""
-    free = [dim for value in node.op.body.inputs for dim in value.shape if not isinstance(dim, int)]
+    body: Graph = node.op.body
+    if any(isinstance(inner.op, ops.InputDims) for inner in body):  # those would not become 1 with it
+        return 1
+    free = [dim for value in body.inputs for dim in value.shape if not isinstance(dim, int)]
     return free[0] if len(set(free)) == 1 and dims.follows_from_inputs(free[0]) else 1
 
 

@@ -47,8 +47,9 @@ def test_one_row_of_free_length(tmp_path, direction, masking):
 
 
 @pytest.mark.parametrize("batch", [1, 3, -1])
-def test_shapes_fixed_after_conversion(tmp_path, batch):
-    layer = Layer(**CELLS["rnn"])
+@pytest.mark.parametrize("fed", [[], ["h0", "lengths"]], ids=str)
+def test_shapes_fixed_after_conversion(tmp_path, batch, fed):
+    layer = Layer(clip=0.7, fed=fed)
     compile_graph(layer.graph(), tmp_path)
     feeds, model = layer.sample(abs(batch), 8), ov.Core().read_model(tmp_path / "model.xml")
     model.reshape({name: [batch, *array.shape[1:]] for name, array in feeds.items()})

@@ -3,6 +3,7 @@
 import random
 
 import numpy as np
+import openvino as ov
 import pytest
 
 from mo_rnn import control, layers, ops, pipeline
@@ -85,6 +86,25 @@ def test_random_bodies(tmp_path, seed):
     sizes = [(5, 1), (0, 1), (4, 3), (0, 2), (1, 3)] if time == "T" else [(time, batch)] * 2
     calls = [[floats(t, n, WIDTH), *(floats(n, WIDTH, seed=k) for k in range(4))] for t, n in sizes]
     check(lower(build(model, xs=(time, batch, WIDTH), **rows), tmp_path), oracle, *calls)
+
+
+@pytest.mark.parametrize("shape", [(6, 1), (6, 3), (6, -1), (-1, 3)], ids=str)
+def test_shapes_fixed_after_conversion(tmp_path, shape):
+    def model(b, xs):
+        def iterate(b, iteration, states, slices):
+            h = b.add(ops.Tanh(), slices[0] + states[0] @ MATRIX)
+            return control.Step([h], [h])
+
+        states, stacks = control.loop(b, iterate, [b.full(xs.shape[1:], 0.0)], [xs])
+        return [*states, *stacks]
+
+    def oracle(xs):
+        return scan(lambda states, x: ([h := np.tanh(x + states[0] @ MATRIX)], h), [np.zeros(WIDTH)], xs)
+
+    lower(build(model, xs=("T", "N", WIDTH)), tmp_path)
+    fixed = ov.Core().read_model(tmp_path / "model.xml")
+    fixed.reshape([*shape, WIDTH])
+    check(compile_ir(fixed), oracle, [floats(6, abs(shape[1]), WIDTH)])
 
 
 @pytest.mark.parametrize("trips", [12, "input"])
