@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from .. import axes
 from ..errors import ConversionError
+from ..ops import Parameter
 from ..options import InputSpec
 from .compiled import Arrays, Compiled
 from .references import Reference
@@ -17,8 +18,9 @@ from .report import difference
 def answers_in_a_stream(reference: Reference, compiled: Compiled, calls: Sequence[Arrays]) -> list[Arrays]:
     """What consecutive calls should give. Only the first is answered if the source cannot show the others."""
     outputs = [name for name in reference.outputs if name in compiled.outputs]
-    hidden = [name for name in reference.inputs if name not in compiled.inputs]
-    if len(compiled.states) == len(hidden) + len(reference.graph.reads):
+    hidden = {node.op.name: node.op for node in reference.graph.parameters if node.op.name not in compiled.inputs}
+    known_to_source = {*hidden, *(alias for op in hidden.values() for alias in op.aliases), *reference.graph.reads}
+    if known_to_source.issuperset(compiled.states):
         return reference.run(calls, outputs, _pairs(reference, compiled, hidden, calls[0]))
     (first,) = reference.run(calls[:1], outputs)
     try:
@@ -28,17 +30,17 @@ def answers_in_a_stream(reference: Reference, compiled: Compiled, calls: Sequenc
         return [first]
 
 
-def _pairs(reference: Reference, compiled: Compiled, hidden: Sequence[str], call: Arrays) -> dict[str, str]:
+def _pairs(reference: Reference, compiled: Compiled, hidden: Mapping[str, Parameter], call: Arrays) -> dict[str, str]:
     """For each input that became a variable, the source's output that is nearest to its value after one call."""
     if not hidden:
         return {}
     (outputs,) = reference.run([call], reference.outputs)
     states = compiled.states_after(call)
     pairs = {}
-    for node in reference.graph.parameters:
-        if node.op.name in hidden:
-            state = next(states[name] for name in (node.op.name, *node.op.aliases) if name in states)
-            pairs[node.op.name] = min((difference(*item, state) for item in outputs.items()), key=lambda d: d.error)[0]
+    for name, op in hidden.items():
+        state = next(states[variable] for variable in (name, *op.aliases) if variable in states)
+        errors = {output: difference(output, state, array).error for output, array in outputs.items()}
+        pairs[name] = min(errors, key=errors.__getitem__)
     return pairs
 
 
