@@ -41,10 +41,10 @@ class Sweep(NamedTuple):
 
 
 class Stage(NamedTuple):
-    """A cell, given its input sequence. `run` takes the first states, and returns the output and the last states."""
+    """A cell, given its input sequence. `run` takes the first states, if any, and gives the output and the last."""
 
     state_shapes: list[Sequence[dims.Dim]]  # without the batch
-    run: Callable[[Sequence[Value | None], Sweep], Sequence[Value]]
+    run: Callable[[Sequence[Value], Sweep], Sequence[Value]]
     outputs_state: bool = True  # whether a step's output is its first state
 
 
@@ -92,7 +92,7 @@ def single_step(
 def built_in_stage(b: Builder, x: Value, *, node: SourceNode, scope: Scope, **config: Any) -> Stage:
     cell, gate_order, ports = scope.call(b, _built_in, [x], node)
 
-    def run(states: Sequence[Value | None], sweep: Sweep) -> Sequence[Value]:
+    def run(states: Sequence[Value], sweep: Sweep) -> Sequence[Value]:
         direction = "reverse" if sweep.backwards else "forward"
         layer = ops.RNNSequence(cell, gate_order, 1 - sweep.time_axis, sweep.time_axis, direction, sweep.masked_output)
         return b.add_all(layer, *ports._replace(mask=sweep.mask, **dict(zip(("h0", "c0"), states))))
@@ -158,7 +158,7 @@ def _looped(
     step: Callable[[Builder, Value, Sequence[Value]], Sequence[Value]],
     state_shapes: list[Sequence[dims.Dim]],
 ) -> Stage:
-    def run(given: Sequence[Value | None], sweep: Sweep) -> Sequence[Value]:
+    def run(given: Sequence[Value], sweep: Sweep) -> Sequence[Value]:
         def one_step(b: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:
             y, *following = step(b, slices[0], states)
             if sweep.mask:
@@ -170,7 +170,7 @@ def _looped(
             return b.reverse(sequence, 0) if sweep.backwards else sequence
 
         batch = x.shape[1 - sweep.time_axis]
-        initial = [state or b.full([batch, *shape], 0, F32, x) for state, shape in zip(given, state_shapes)]
+        initial = given or [b.full([batch, *shape], 0, F32, x) for shape in state_shapes]
         sequences = [in_order(b.move_axis(item, sweep.time_axis, 0)) for item in (x, sweep.mask) if item]
         finals, (y,) = control.loop(b, one_step, initial, sequences)
         return [b.move_axis(in_order(y), 0, sweep.time_axis), *finals]

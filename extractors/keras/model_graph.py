@@ -66,8 +66,12 @@ def _input(name: str, layer: Layer) -> SourceInput:
     config = layer.config
     shape = decoded(config.get("batch_shape") or config.get("batch_input_shape"))
     if shape is None and layer.is_model:
-        inner = _input(name, next(layer.children()))
-        return inner._replace(shape=inner.shape or decoded(config.get("build_input_shape")))
+        inner = _input(name, layer.parts["layers"][0])
+        shape = decoded(config.get("build_input_shape"))
+        if inner.shape or shape is None:
+            return inner
+    if shape is not None and not all(size is None or (type(size) is int and size >= 0) for size in shape):
+        raise ModelError(f"the input {name!r} has the shape {shape}")
     dtype = config["dtype"] if isinstance(config.get("dtype"), str) else "float32"
     if config.get("ragged"):
         raise UnsupportedError(f"the input {name!r} is ragged", hint="Pad the sequences, and mask the padding.")

@@ -60,44 +60,51 @@ def recurrent(
     mask = None if node.op_type.startswith("CuDNN") else mask and b.cast(mask, BOOL)
     if mask and mask.rank > 2:
         mask = b.squeeze(mask, range(2, mask.rank))
-    time_axis = 0 if time_major else 1
-    sweep = cells.Sweep(time_axis, go_backwards, mask)
-    repeats = bool(mask) and not zero_output_for_mask
+    sweep = cells.Sweep(0 if time_major else 1, go_backwards, mask)
+    repeats = bool(mask) and not zero_output_for_mask  # whether a masked step repeats the previous output
     stages = _stages(b, scope, node, of_the_cell)
     if len(stages) > 1 and (given or return_state) and node.version < _STACKED_STATES_IN_ORDER:
         raise UnsupportedError("the states of stacked cells are supported from Keras 2.2.3 on")
+    layer_name = re.sub(r"#\d+$", "", node.name)  # all calls of a layer share its state
 
     finals: list[Value] = []
     for stage_of in stages:
         stage = stage_of(x)
         places = range(len(finals), len(finals) + len(stage.state_shapes))
-        initial: list[Any] = [b.cast(state, F32) for state in given[places.start : places.stop]] or [None] * len(places)
-        variables = [f"{re.sub(r'#[0-9]+$', '', node.name)}/state_{place}" for place in places] if stateful else []
+        initial = [b.cast(state, F32) for state in given[places.start : places.stop]]
+        variables = [f"{layer_name}/state_{place}" for place in places] if stateful else []
         if stateful:
-            shapes = [[x.shape[1 - time_axis], *shape] for shape in stage.state_shapes]
+            shapes = [[x.shape[1 - sweep.time_axis], *shape] for shape in stage.state_shapes]
             kept = [b.read_state(name, b.full(shape, 0, F32, x)) for name, shape in zip(variables, shapes)]
-            initial = _resumed(b, kept, initial, node.version) if given else kept
-        # The state that a masked step keeps is the previous output, except for an initial state.
-        gives_state = stage.outputs_state and (not initial[0] or node.version < _MASKED_STEP_REPEATS_OUTPUT)
-        holds = repeats and gives_state and return_sequences and stage_of is stages[-1]
-        x, *last = stage.run(initial, sweep._replace(masked_output="state") if holds else sweep)
+            initial = _resumed(b, kept, initial, node.version) if initial else kept
+        # The state that a masked step keeps is the previous output, unless it is still an initial state.
+        state_serves = stage.outputs_state and (not initial or node.version < _MASKED_STEP_REPEATS_OUTPUT)
+        if repeats and state_serves and return_sequences and stage_of is stages[-1]:
+            sweep, repeats = sweep._replace(masked_output="state"), False
+        x, *last = stage.run(initial, sweep)
         for name, state in zip(variables, last):
             b.assign_state(name, state)
         finals += last
     if given and len(given) != len(finals):
         raise ModelError(f"it has {len(finals)} states, but gets {len(given)} initial ones")
 
-    if not return_sequences and stage.outputs_state and (repeats or not mask):
-        has_run = mask and not gives_state and b.reduce(ops.ReduceLogicalOr, mask, time_axis)
-        y = cells.where_real(b, has_run, last[0], 0) if has_run else last[0]
+    if return_sequences or not stage.outputs_state or (mask and not repeats):
+        y = _from_sequence(b, x, sweep, repeats, return_sequences)
+    elif mask and not state_serves:  # a row with no real step outputs zero
+        y = cells.where_real(b, b.reduce(ops.ReduceLogicalOr, mask, sweep.time_axis), last[0], 0)
     else:
-        y = layers.repeat_last_output(b, x, mask, time_axis, 0, go_backwards) if mask and repeats and not holds else x
-        if not return_sequences:
-            y = b.gather(y, 0 if go_backwards else -1, time_axis)
-        elif go_backwards:
-            y = b.reverse(y, time_axis)
+        y = last[0]
     passed_on = masks[0] if return_sequences and node.version < _MASK_ENDS_HERE else None
     return [Masked(y, passed_on), *(map(Masked, finals) if return_state else ())]
+
+
+def _from_sequence(b: Builder, y: Value, sweep: cells.Sweep, repeats: bool, return_sequences: bool) -> Value:
+    """The layer's output, from that of each step in the input's order."""
+    if sweep.mask and repeats:
+        y = layers.repeat_last_output(b, y, sweep.mask, sweep.time_axis, 0, sweep.backwards)
+    if not return_sequences:
+        return b.gather(y, 0 if sweep.backwards else -1, sweep.time_axis)
+    return b.reverse(y, sweep.time_axis) if sweep.backwards else y
 
 
 def _stages(b: Builder, scope: Scope, node: SourceNode, config: dict[str, Any]) -> list[Callable[[Value], cells.Stage]]:
@@ -116,9 +123,7 @@ def _stages(b: Builder, scope: Scope, node: SourceNode, config: dict[str, Any]) 
 def _resumed(b: Builder, kept: Sequence[Value], initial: Sequence[Value], version: int) -> list[Value]:
     """Where a stateful layer with an `initial_state` starts: in Keras 2 from its own state, unless that is all zero."""
     if version == EARLY_TF_KERAS:
-        raise UnsupportedError(
-            "the TensorFlow releases that wrote this file differ on a stateful layer's initial_state"
-        )
+        raise UnsupportedError("the releases that call themselves 2.2.4-tf differ on a stateful layer's initial_state")
     if not KERAS_2_4 <= version < KERAS_3:
         return list(initial)
     is_set = chain(b, ops.LogicalOr(), [b.reduce(ops.ReduceLogicalOr, differs(b, state, 0), None) for state in kept])

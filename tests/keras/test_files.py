@@ -110,6 +110,7 @@ def nest_deeply(model):
         (set_in("Dense", use_bias=False), "2 weights, but its config needs 1"),
         (set_in("Dense", use_bias=10**9, units=-1), "-1 units"),
         (set_in("Dense", dtype="int8_from_float32"), "quantized"),
+        (set_in("InputLayer", batch_input_shape=[None, "x"]), "has the shape"),
         (set_in("InputLayer", ragged=True), "ragged"),
         (lambda model: model.update(class_name="MyModel", config={}), "subclassed"),
         (lambda model: model.update(config=None), "damaged"),
