@@ -35,7 +35,8 @@ def fuse_folded_normalisation(b: Builder, node: Node) -> Value | None:
     for product, shift in _operands(node.output, ops.Add):
         for x, factor in _operands(product, ops.Multiply) if shift.made_by(ops.Subtract) else ():
             offset, scaled_mean = shift.node.inputs
-            for reciprocal, scale in [(factor, None), *_operands(factor, ops.Multiply)]:
+            factorings: list[tuple[Value, Value | None]] = [(factor, None), *_operands(factor, ops.Multiply)]
+            for reciprocal, scale in factorings:
                 moments = _reciprocal_deviation(reciprocal)
                 if moments and moments.x is x and (moments.mean, factor) in _operands(scaled_mean, ops.Multiply):
                     normalised = b.add(moments.norm, x)
@@ -69,7 +70,7 @@ def _squared(value: Value) -> Value | None:
     return next((x for x, other in _operands(value, ops.Multiply) if x is other), None)
 
 
-def _operands(value: Value, kind: type[ops.Op]) -> Iterator[tuple[Value, ...]]:
+def _operands(value: Value, kind: type[ops.Op]) -> Iterator[tuple[Value, Value]]:
     """Both orders of the operands, if a `kind` computes the value."""
     if value.made_by(kind):
         yield value.node.inputs

@@ -57,8 +57,7 @@ def recurrent(request, tmp_path):
 
 
 def report(source, **keywords):
-    model = mo_rnn.convert_model(source, **keywords)
-    return model.check(model.save(source.parent / "model.xml"))
+    return mo_rnn.convert_model(source, **keywords).verify()
 
 
 def plugin(source, text):
@@ -122,7 +121,7 @@ def test_the_users_arrays(chain):
 
     def checked(**tensors):
         np.savez(arrays, **tensors)
-        return mo_rnn.convert_model(chain, verify_with=arrays).verification
+        return report(chain, verify_with=arrays)
 
     assert checked(x=x, y=np.exp(np.tanh(product)), product=product).oracle == "arrays.npz"
     assert checked(x=x).trials == ["x[7, 4]"]
