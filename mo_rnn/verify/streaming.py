@@ -25,8 +25,10 @@ def answers_in_a_stream(reference: Reference, compiled: Compiled, calls: Sequenc
     (first,) = reference.run(calls[:1], outputs)
     try:
         return _parts_of_whole(reference, compiled, calls, first)
-    except ConversionError as error:
-        reference.note(f"Only the first call of a stream was compared: {error.cause}.")
+    except (ConversionError, ValueError) as error:
+        reference.note(
+            f"Only the first call of a stream was compared: {getattr(error, 'cause', 'the source cannot take a longer sequence')}."
+        )
         return [first]
 
 
@@ -54,9 +56,12 @@ def _parts_of_whole(reference: Reference, compiled: Compiled, calls: Sequence[Ar
         InputSpec(name, tuple(None if axis == time.get(name) else size for axis, size in enumerate(x.shape)), x.dtype)
         for name, x in joined.items()
     )
+    lengths = [joined[name].shape[axis] for name, axis in time.items()]
     answers: list[Arrays] = [{} for _ in calls]
     for name, array in whole.run([joined], list(first))[0].items():
         longer = [axis for axis, size in enumerate(array.shape) if size != first[name].shape[axis]]
+        if longer and array.shape[longer[0]] not in lengths:
+            raise ConversionError(f"time is not an axis of its own in {name!r}")
         parts = np.array_split(array, len(calls), longer[0]) if longer else [array]
         for answer, part in zip(answers[-len(parts) :], parts):
             answer[name] = part
