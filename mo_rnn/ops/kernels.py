@@ -68,7 +68,7 @@ class RNNKernel(Kernel, ir="opset5", ir_type="RNNSequence"):
 
 
 def _evaluate_layer(layer: RNNSequence, ports: Ports[np.ndarray]) -> list[np.ndarray]:
-    from ..builder import Builder  # these are built on the ops
+    from ..builder import Builder  # imported late, since these three import the ops
     from ..evaluation import Evaluator
     from ..graph import Graph
 

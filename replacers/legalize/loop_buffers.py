@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mo_rnn.plugin import BOOL, Builder, Graph, Node, Value, control, ops, replacer
+from mo_rnn.plugin import BOOL, Builder, Node, Value, ops, replacer
+
+from ..back.loop_tuning import with_edited_body
 
 
 @replacer(ops.Loop, phase="legalize")
@@ -17,14 +19,7 @@ def shield_body_inputs(b: Builder, node: Node) -> Sequence[Value] | None:
     exposed = [value for value in loop.body.inputs if loop.block and _is_exposed(value)]
     if not exposed:
         return None
-    body = Graph()
-    body.carried = loop.states
-    with Builder(body, node.origin) as inner:
-        inputs = {old: body.add_input(old.type) for old in loop.body.inputs}
-        inputs |= {old: _copy(inner, inputs[old]) for old in exposed}
-        for output in control.inline(inner, loop.body, list(inputs.values())):
-            body.add_output(output)
-    return b.add_all(loop.replace(body=body), *node.inputs)
+    return with_edited_body(b, node, lambda b, inputs: inputs | {x: _copy(b, inputs[x]) for x in exposed})
 
 
 def _is_exposed(body_input: Value) -> bool:
