@@ -75,7 +75,7 @@ class _Regions:
                 self.add(node, region)
 
     def add(self, node: SourceNode, region: Region) -> None:
-        self.members[region].append(node)
+        self.members[region].append(node._replace(after=()))
         self.region_of.update(dict.fromkeys(node.outputs, region))
 
     def copy(self, node: SourceNode, port: int, region: Region) -> None:
@@ -99,7 +99,8 @@ class _Regions:
     def closed(self) -> list[SourceNode]:
         """The outermost nodes, once each region is the body of a node in the region around it."""
         for depth in range(max(map(len, self.members), default=0), 0, -1):
-            graphs = {region: finish(nodes, [], []) for region, nodes in self.members.items() if len(region) == depth}
+            level = {region: nodes for region, nodes in self.members.items() if len(region) == depth}
+            graphs = {region: SourceGraph(nodes, [], refused_assignments(nodes)) for region, nodes in level.items()}
             for region in [region for region in graphs if region in self.loop_nodes]:
                 self.members[region[:-1]] += self.loop(region)
             for (outer, condition, name), merges in self.joins.items():
@@ -124,10 +125,11 @@ class _Regions:
         return while_nodes(node, Function(cond), Function(body), set(finals.values()))
 
     def cond(self, name: str, condition: str, merges: list[SourceNode], sides: list[SourceGraph]) -> SourceNode:
+        """The `sides` hold the nodes of all conds on this condition, and their outputs are what must be kept."""
         branches = []
         for side, graph in enumerate(sides):
             outputs: list[Any] = [merge.inputs[side] for merge in merges]
-            branches.append(finish(graph.schedule([*outputs, *refused_assignments(graph.nodes)]).nodes, [], outputs))
+            branches.append(finish(graph.schedule([*outputs, *graph.outputs]).nodes, [], outputs))
         results = [merge.outputs[0] for merge in merges]
         if self.switches[condition].op_type == "_SwitchN":
             return SourceNode(name, "Case", [condition], results, {"branches": branches})

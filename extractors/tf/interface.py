@@ -16,13 +16,21 @@ from .variables import VARIABLES
 
 _SOURCES = ("Placeholder", "IteratorGetNext", "QueueDequeueV2", "QueueDequeueManyV2")
 _NO_RESULT = (*ASSIGNMENTS, "Assert", "Exit", "Switch", "NoOp", "Placeholder", "SaveV2", "MergeSummary")
+_ONE_RESULT = ("Merge", "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")  # and by-products
 _TYPE_ATTRIBUTES = ("dtype", "Tout", "output_types", "component_types")
 
 
 def signature_tensors(entries: Any) -> dict[str, str]:
     """The tensor behind each of a signature's keys, in the keys' order, with output_2 before output_10."""
-    tensors = {entry.key: TensorNames().tensor(entry.value.name) for entry in entries if entry.value.name}
-    return {key: tensors[key] for key in sorted(tensors, key=lambda key: re.sub(r"\d+", lambda n: n[0].zfill(9), key))}
+    tensors = {entry.key + suffix: name for entry in entries for suffix, name in _parts(entry.value).items() if name}
+    keys = sorted(tensors, key=lambda key: re.sub(r"\d+", lambda number: number[0].zfill(9), key))
+    return {key: TensorNames().tensor(tensors[key]) for key in keys}
+
+
+def _parts(info: Any) -> dict[str, str]:
+    """A sparse or a ragged tensor is several, which are told apart by a suffix."""
+    sparse = {f"/{field.name.removesuffix('_tensor_name')}": name for field, name in info.coo_sparse.ListFields()}
+    return {"": info.name} | sparse | {f"/{i}": part.name for i, part in enumerate(info.composite_tensor.components)}
 
 
 def with_signature_names(
@@ -69,7 +77,7 @@ def default_outputs(nodes: Sequence[SourceNode], given: Collection[str]) -> list
     ends = [node for node in unread if node.outputs[0] in live]
     if any(node.op_type.startswith(("Apply", "ResourceApply", "SparseApply")) for node in nodes):
         raise OptionError("it is a training graph, which does not say what its results are", hint=_hint(nodes, ends))
-    return [name for node in ends for name in node.outputs if name]
+    return [name for node in ends for name in node.outputs[: 1 if node.op_type in _ONE_RESULT else None] if name]
 
 
 def _hint(nodes: Sequence[SourceNode], ends: Sequence[SourceNode]) -> str:

@@ -29,10 +29,6 @@ def read_model(path: Path, options: Options) -> SourceModel:
     cuts = {flat.tensor_named(x.name): x.shape for x in options.input if x.name and not _INPUT_PORT.match(x.name)}
     chosen = [flat.tensor_named(_INPUT_PORT.sub("", name)) for name in options.output]
     outputs = list(flat.graph.outputs) or chosen or default_outputs(nodes, cuts)
-    if not outputs:
-        hint = "Name the outputs with --output. A SavedModel must be saved with a signature."
-        raise ModelError("the model has no result that depends on an input", hint=hint)
-
     variables = [f"{node.name}:0" for node in nodes if node.op_type in VARIABLES]
     needed, assigned = library.lowered(nodes, [*outputs, *chosen, *cuts], variables)
     needed, effects = with_state(needed, assigned, export.checkpoint)
@@ -40,6 +36,10 @@ def read_model(path: Path, options: Options) -> SourceModel:
     for name in (*cuts, *chosen):
         if name not in reached:
             raise OptionError(f"{name!r} lies inside a loop or a branch", hint="Cut before or after it.")
+    outputs = chosen or [name for name in outputs if flat.graph.outputs or name in reached]  # not a body's loose ends
+    if not outputs:
+        hint = "Name the outputs with --output. A SavedModel must be saved with a signature."
+        raise ModelError("the model has no result that depends on an input", hint=hint)
 
     declared: list[SourceInput | None] = []
     for node in nodes:  # whose order is the inputs' order
@@ -48,7 +48,7 @@ def read_model(path: Path, options: Options) -> SourceModel:
                 declared.append(inputs[name])
             elif name in reached and (node.op_type == "Placeholder" or name in cuts):
                 declared.append(node_input(node, name, cuts.get(name)))
-    return flat._replace(graph=finish(needed, [x for x in declared if x], chosen or outputs, effects))
+    return flat._replace(graph=finish(needed, [x for x in declared if x], outputs, effects))
 
 
 def _flat_model(export: Export, library: Library, options: Options) -> tuple[SourceModel, dict[str, SourceInput]]:

@@ -21,7 +21,10 @@ MESSAGES = {
     "SignatureEntry": "key=1:string value=2:SignatureDef",
     "SignatureDef": "inputs=1:TensorEntry* outputs=2:TensorEntry*",
     "TensorEntry": "key=1:string value=2:TensorInfo",
-    "TensorInfo": "name=1:string dtype=2:DataType tensor_shape=3:TensorShapeProto",
+    "TensorInfo": "name=1:string dtype=2:DataType tensor_shape=3:TensorShapeProto coo_sparse=4:CooSparse "
+    "composite_tensor=5:CompositeTensor",
+    "CooSparse": "values_tensor_name=1:string indices_tensor_name=2:string dense_shape_tensor_name=3:string",
+    "CompositeTensor": "components=2:TensorInfo*",
     "GraphDef": "node=1:NodeDef* library=2:FunctionDefLibrary",
     "NodeDef": "name=1:string op=2:string input=3:string* attr=5:AttrEntry*",
     "AttrEntry": "key=1:string value=2:AttrValue",

@@ -106,7 +106,9 @@ def test_cuts_inside_a_function(tmp_path):
     assert len(second_half.inputs) == 2  # x still gives the number of steps
     got = run(second_half, projected, np.zeros_like(x))
     assert_close(got, run(compile_file(STREAMING, tmp_path), x))
-    assert "/projected" in refusal(STREAMING, tmp_path, output=("StatefulPartitionedCall_1/StatefulPartitionedCall/projcted",))
+    assert "/projected" in refusal(
+        STREAMING, tmp_path, output=("StatefulPartitionedCall_1/StatefulPartitionedCall/projcted",)
+    )
 
 
 def test_cut_inside_a_loop_is_refused(tmp_path):

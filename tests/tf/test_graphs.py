@@ -77,6 +77,19 @@ def test_state_without_a_checkpoint_starts_from_its_initialiser(convert):
     assert [request.infer([np.ones(4, np.float32)])[0][0] for _ in range(3)] == [5, 6, 7]
 
 
+def test_unread_node_in_a_branch_is_no_output(convert):
+    compiled = convert(
+        placeholder(),
+        placeholder("p", "", "{ type: DT_BOOL }"),
+        node("if/x", "Switch", "x p"),
+        node("if/unread", "Identity", "if/x:1"),
+        node("if/then", "Neg", "if/x:1"),
+        node("if/Merge", "Merge", "if/x if/then"),
+    )
+    assert_close(run(compiled, floats(4), np.array(True)), [-floats(4)])
+    assert_close(run(compiled, floats(4), np.array(False)), [floats(4)])
+
+
 def test_input_port_is_cut(convert):
     graph = (placeholder(), node("a", "Neg", "x"), node("y", "Sub", "a a"))
     compiled = convert(*graph, input=(InputSpec("1:y"),))

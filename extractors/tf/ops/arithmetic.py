@@ -5,14 +5,14 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from mo_rnn import tf_layers
 from mo_rnn.einsum import einsum
-from mo_rnn.plugin import I32, I64, Builder, UnsupportedError, Value, activations, axis_in, known, layers, ops
+from mo_rnn.plugin import I32, I64, Builder, UnsupportedError, Value, activations, axis_in, control, known, layers, ops
 
 from ..attributes import ElementType, numeric
 from . import tf_op
@@ -158,6 +158,20 @@ def top_k(b: Builder, x: Value, k: Value, *, sorted: bool = True, index_type: An
 @tf_op("Cumsum")
 def cumsum(b: Builder, x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = False) -> Value:
     return b.add(ops.CumSum(axis_in(x.rank, known(axis, "the axis")), exclusive, reverse), x)
+
+
+@tf_op("Cumprod")
+def cumprod(b: Builder, x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = False) -> Value:
+    """The runtime has no such op, so it is a loop."""
+
+    def multiply(b: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:
+        product = states[0] * slices[0]
+        return control.Step([product], states if exclusive else [product])
+
+    rows, step = b.move_axis(x, known(axis, "the axis"), 0), -1 if reverse else 1
+    ones = b.full(rows.shape[1:], 1, x.dtype, rows)
+    (products,) = control.loop(b, multiply, [ones], [b.slice(rows, 0, step=step)]).stacks
+    return b.move_axis(b.slice(products, 0, step=step), 0, known(axis, "the axis"))
 
 
 @tf_op("Einsum")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from mo_rnn.plugin import Body, Builder, Value, control, ops
+from mo_rnn.plugin import I32, Body, Builder, Value, control, ops
 
 from . import tf_op
 
@@ -39,6 +39,12 @@ def case(b: Builder, index: Value, *arguments: Any, branches: Sequence[Body]) ->
         return control.branch(b, chosen, lambda b: branches[first](b, *arguments), lambda b: among(b, first + 1))
 
     return among(b, 0)
+
+
+@tf_op("DeviceIndex")
+def device_index(b: Builder, *, device_names: Sequence[str]) -> Value:
+    """It chooses among spellings of one function, so the CPU's serves every device."""
+    return b.const([*device_names, "CPU"].index("CPU"), I32)
 
 
 @tf_op("ToBool")

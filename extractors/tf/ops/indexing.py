@@ -48,6 +48,14 @@ for _name, _reduction in {"Update": "none", "Add": "sum", "Min": "min", "Max": "
     tf_op(f"TensorScatter{_name}")(functools.partial(scatter, _reduction))
 
 
+@tf_op("UnsortedSegmentSum")
+def segment_sum(b: Builder, x: Value, segments: Value, count: Value) -> Value:
+    """Rows of a negative segment go to a spare one, which is dropped."""
+    places = b.where(b.add(ops.Less(), segments, 0), b.scalar(count), b.cast(segments, I64))
+    zeros = b.full([count + 1, *x.shape[segments.rank :]], 0, x.dtype, x)
+    return b.slice(b.add(ops.ScatterND("sum"), zeros, b.unsqueeze(places, -1), x), 0, stop=-1)
+
+
 @tf_op("SparseToDense")
 def sparse_to_dense(b: Builder, indices: Value, shape: Value, values: Value, default: Value) -> Value:
     rows = indices if indices.rank == 2 else b.reshape(indices, [-1, 1])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from mo_rnn.plugin import I32, Builder, Size, UnsupportedError, Value, known_dims, lists, ops
+from mo_rnn.plugin import I32, Builder, Size, UnsupportedError, Value, dims, known_dims, lists, ops
 from mo_rnn.record import Record
 from mo_rnn.tf_layers import counts_up
 
@@ -32,6 +32,11 @@ def _resized(b: Builder, items: Value, length: Value) -> Value:
 
 
 def _written(b: Builder, items: Value, index: Value, item: Value, grows: bool) -> Value:
+    sizes = [
+        (old, new) for old, new in zip(items.shape[1:], item.shape) if isinstance(old, int) and isinstance(new, int)
+    ]
+    if any(old != new for old, new in sizes):
+        raise UnsupportedError(f"the items of a list must have one shape, but {item.type} joins {items.type}")
     if grows:
         items = lists.with_item_shape(b, items, item.shape)
         items = _resized(b, items, b.add(ops.Maximum(), b.dim(items, 0), b.scalar(index) + 1))
@@ -61,6 +66,8 @@ def _scattered(b: Builder, items: Value, indices: Value, values: Value, grows: b
 def _joined(b: Builder, items: Value) -> tuple[Value, Value]:
     """The items concatenated, and each one's length."""
     count, length, *rest = items.shape
+    if not dims.follows_from_inputs(length):
+        raise UnsupportedError("the items of a list must have one shape, but their length may differ")
     return b.reshape(items, [count * length, *rest]), b.full([count], b.dim(items, 1), None, items)
 
 

@@ -197,6 +197,14 @@ def batch_norm(
     return [b.cast(layers.batch_norm(b, data, scale, offset, mean, variance, epsilon, axis), x.dtype), *running]
 
 
+@tf_op("LRN")
+def local_response_norm(
+    b: Builder, x: Value, *, depth_radius: int = 5, bias: float = 1.0, alpha: float = 1.0, beta: float = 0.5
+) -> Value:
+    neighbours = layers.frames(b, b.pad_axis(x * x, 3, depth_radius, depth_radius), 3, 2 * depth_radius + 1, 1)
+    return x / b.add(ops.Power(), bias + alpha * b.reduce(ops.ReduceSum, neighbours, 4), beta)
+
+
 @tf_op("ResizeBilinear", "ResizeNearestNeighbor")
 def resize(
     b: Builder,

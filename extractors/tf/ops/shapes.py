@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from mo_rnn import tf_layers
-from mo_rnn.plugin import I32, Builder, Value, axis_in, known, layers, ops
+from mo_rnn.plugin import I32, Builder, UnsupportedError, Value, axis_in, known, layers, ops
 
 from ..attributes import StaticShape
 from . import tf_op
@@ -196,6 +196,15 @@ def roll(b: Builder, x: Value, shifts: Value, axes: Value) -> Value:
 @tf_op("SpaceToBatchND")
 def space_to_batch(b: Builder, x: Value, block: Value, paddings: Value) -> Value:
     return tf_layers.space_to_batch(b, x, known(block, "the block's shape"), paddings)
+
+
+@tf_op("DepthToSpace")
+def depth_to_space(b: Builder, x: Value, *, block_size: int, data_format: str = "NHWC") -> Value:
+    if data_format != "NHWC":
+        raise UnsupportedError(f"the data format {data_format!r} is not supported")
+    batch, height, width, channels = x.shape
+    blocks = b.transpose(b.reshape(x, [batch, height, width, block_size, -1]), [0, 1, 3, 2, 4])
+    return b.reshape(blocks, [batch, height * block_size, width * block_size, channels // block_size**2], x)
 
 
 @tf_op("BatchToSpaceND")
