@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Unpack
 
@@ -88,19 +88,22 @@ def convert(source: Source, options: Options, progress: Progress = _quiet) -> Mo
         for phase in PHASES:
             begin(phase)
             graph = pipeline.rewrite(graph, options, registry, (phase,))
-        return Model(source, graph, options, registry)
+        return Model(graph, options, registry, source, extraction.model.side_files)
 
 
 class Model:
     """A converted model: its `inputs`, `outputs`, `states` and recurrent `layers`, and the `graph` itself."""
 
-    def __init__(self, source: Source, graph: Graph, options: Options, registry: Registry) -> None:
+    def __init__(
+        self, graph: Graph, options: Options, registry: Registry, source: Source, side_files: Sequence[Path]
+    ) -> None:
         self.graph, self.options = graph, options
         self.layers = recurrent_layers(graph)
         self.inputs = [_port(node.op.name, node.output) for node in graph.parameters]
         self.outputs = [_port(node.op.name, node.inputs[0]) for node in graph.results]
         self.states = [_port(name, node.output) for name, node in graph.reads.items()]
         self._source, self._registry = source, registry
+        self._source_files = [*side_files, source] if isinstance(source, Path) else side_files
 
     def save(self, path: PathLike = ".", emitter: str = "ir", progress: Progress = _quiet) -> Path:
         """Writes "ir/asr.xml", "ir/asr" or, under the model's name, into "ir/". Returns the XML file's path."""
@@ -111,6 +114,12 @@ class Model:
         folder, name = folder_and_name(path)
         xml = folder / f"{name or self.options.model_name}.xml"
         with _reported(self._source):
+            for file in (xml, xml.with_suffix(".bin")):
+                if file.exists() and any(own.exists() and file.samefile(own) for own in self._source_files):
+                    raise OptionError(
+                        f"the IR would overwrite {file}, which is part of the source model",
+                        hint="Give another --output_dir or --model_name.",
+                    )
             self._registry.emit(self.graph, xml, self.options, emitter, progress=wrote)
         return xml
 

@@ -9,6 +9,9 @@ from mo_rnn import axes
 from mo_rnn.axes import Place
 from mo_rnn.plugin import BOOL, Graph, Node, UnsupportedError, Value, dims, ops
 
+from .time_axis import runs_backwards
+
+RUNS_BACKWARDS = "it runs backwards in time"
 _MIXES = "it mixes different time steps"
 _LOOKS_AHEAD = "it looks ahead in time"
 _COUNTS = "it depends on a step's position in the sequence"
@@ -92,7 +95,7 @@ class Causality:
             if x in self.time:
                 moves = list(axes.onward(node, port, self.time[x]))
                 if not moves or _works_along(node, port, self.time[x].axis):
-                    raise refusal(node, "it sums up the whole sequence" if isinstance(node.op, ops.Reduce) else _MIXES)
+                    raise refusal(node, _how_it_mixes(node.op))
                 if any(self.time[value].axis != place.axis for value, place in moves):
                     raise refusal(node, _MIXES)
         if isinstance(node.op, ops.Elementwise | ops.Concat):
@@ -106,8 +109,8 @@ class Causality:
 
     def _layer(self, node: Node) -> Margin:
         op = node.op
-        if isinstance(op, ops.RNNSequence) and op.direction != "forward":
-            raise refusal(node, "it runs backwards in time")
+        if runs_backwards(node):
+            raise refusal(node, RUNS_BACKWARDS)
         if isinstance(op, ops.Loop):
             sequences = op.group(node.inputs[2:]).sequences
             if op.body.outputs[0].scalar != 1:
@@ -182,6 +185,12 @@ def _works_along(node: Node, port: int, axis: int) -> bool:
     if isinstance(op, ops.Unsqueeze | ops.Squeeze | ops.Reduce):
         return False
     return axis in (getattr(op, "axis", None), getattr(op, "seq_axis", None), *getattr(op, "axes", ()))
+
+
+def _how_it_mixes(op: ops.Op) -> str:
+    if isinstance(op, ops.Reverse | ops.ReverseSequence):
+        return RUNS_BACKWARDS
+    return "it sums up the whole sequence" if isinstance(op, ops.Reduce) else _MIXES
 
 
 def _is_mask(x: Value) -> bool:

@@ -8,7 +8,7 @@ from mo_rnn import axes
 from mo_rnn.plugin import Graph, Node, OptionError, Options, UnsupportedError, Value, dims, ops, replacer
 from mo_rnn.resizing.substitution import substituted
 
-from .causality import Causality, refusal
+from .causality import RUNS_BACKWARDS, Causality, refusal
 from .state_pairs import Sources, find_pairs, named_pairs
 from .time_axis import follow_time, runs_backwards
 from .variables import carry_context, carry_layer_state, expose_variables, hide_pairs
@@ -59,7 +59,7 @@ class _Stream:
         """Gives a variable to all else that must outlast a call."""
         remembering = self.remembering_nodes()
         if backwards := next(filter(runs_backwards, remembering), None):
-            raise refusal(backwards, "it runs backwards in time")
+            raise refusal(backwards, RUNS_BACKWARDS)
         places = {node: [self.time.get(x) for x in node.inputs] for node in remembering}  # rewiring changes the inputs
         for node in remembering:
             if not axes.sequence_axes(node):

@@ -17,6 +17,12 @@ ROOT = Path(__file__).parents[2]
 CAUSAL_GRU = ROOT / "examples" / "causal_gru.onnx"
 LSTM_WEIGHTS = {"W": (1, 24, 4), "R": (1, 24, 6), "B": (1, 48)}
 GRU_WEIGHTS = {"W": (1, 18, 4), "R": (1, 18, 6), "B": (1, 36)}
+LIST_MODULES = """
+import atexit, sys
+from mo_rnn import cli
+atexit.register(lambda: print("modules:", *sys.modules, flush=True))
+cli.run()
+"""
 
 
 def model_of(signature, body, **constants):
@@ -58,6 +64,11 @@ def python(*arguments, **settings):
     return subprocess.run(
         [sys.executable, *map(str, arguments)], capture_output=True, text=True, env=environment, **settings
     )
+
+
+def modules_of(*arguments):
+    done = python("-c", LIST_MODULES, *arguments, check=True)
+    return set(done.stdout.partition("modules:")[2].split())
 
 
 def corpus_file(case, name):

@@ -35,6 +35,15 @@ def test_saving_twice_gives_the_same_files(tmp_path):
     assert all(first.with_suffix(end).read_bytes() == second.with_suffix(end).read_bytes() for end in (".xml", ".bin"))
 
 
+def test_the_sources_own_data_file_is_not_overwritten(tmp_path):
+    source, data = tmp_path / "model.onnx", tmp_path / "model.bin"
+    onnx.save(onnx.load(CAUSAL_GRU), source, save_as_external_data=True, location=data.name, size_threshold=0)
+    weights = data.read_bytes()
+    with pytest.raises(mo_rnn.OptionError, match="would overwrite"):
+        convert_model(source).save(tmp_path)
+    assert data.read_bytes() == weights
+
+
 @pytest.mark.parametrize(
     ("values", "text"),
     [

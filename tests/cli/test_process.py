@@ -7,19 +7,7 @@ import pytest
 
 from mo_rnn import terminal
 
-from .models import CAUSAL_GRU, ROOT, python
-
-LIST_MODULES = """
-import atexit, sys
-from mo_rnn import cli
-atexit.register(lambda: print("modules:", *sys.modules, flush=True))
-cli.run()
-"""
-
-
-def modules_of(*arguments):
-    done = python("-c", LIST_MODULES, *arguments, check=True)
-    return set(done.stdout.partition("modules:")[2].split())
+from .models import CAUSAL_GRU, ROOT, modules_of, python
 
 
 @pytest.mark.parametrize("flag", ["--help", "--version"])
