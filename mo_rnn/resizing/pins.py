@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from .. import ops
+import math
+
+from .. import dims, ops
 from ..dims import Symbol
 from ..errors import OptionError, ShapeError
 from ..graph import Graph, Node
@@ -17,7 +19,7 @@ def check_unpinned(graph: Graph, resized: Resized) -> None:
         symbols = [symbol for x in node.inputs if x for dim in x.shape for symbol in resized.symbols_in(dim)]
         if not symbols:
             continue
-        if node in resized.uncertain or _has_baked_positions(node, resized):
+        if node in resized.uncertain or _has_baked_meaning(node, resized):
             raise _pinned(node, symbols, resized, "its constants are made for that size")
         if isinstance(node.op, ops.Assign):
             variable, value = (
@@ -31,7 +33,7 @@ def check_unpinned(graph: Graph, resized: Resized) -> None:
             raise _pinned(node, symbols, resized, f"at another size, {error.cause}") from None
 
 
-def _has_baked_positions(node: Node, resized: Resized) -> bool:
+def _has_baked_meaning(node: Node, resized: Resized) -> bool:
     """Ops whose shape rule holds at any size, but whose meaning does not."""
     op, data = node.op, node.inputs[0]
     if isinstance(op, ops.Pool):
@@ -41,7 +43,18 @@ def _has_baked_positions(node: Node, resized: Resized) -> bool:
             data.shape[: op.batch_dims + node.inputs[1].shape[-1]] if isinstance(op, ops.GatherND) else data.shape
         )
         return any(dim in resized for dim in addressed)
+    if isinstance(op, ops.ReduceSum):
+        count = resized.old(dims.product(data.shape[axis] for axis in op.axes if data.shape[axis] in resized))
+        return isinstance(count, int) and count > 1 and any(_divides(user, count) for user in node.output.users)
     return False
+
+
+def _divides(node: Node, count: int) -> bool:
+    """A sum that is divided by the old length may be a mean, or may not."""
+    factor = node.inputs[1].constant if isinstance(node.op, ops.Divide | ops.Multiply) else None
+    if factor is None or factor.size != 1:
+        return False
+    return math.isclose(factor.array().item(), count if isinstance(node.op, ops.Divide) else 1 / count, rel_tol=1e-3)
 
 
 def _pinned(node: Node, symbols: list[Symbol], resized: Resized, why: str) -> OptionError:

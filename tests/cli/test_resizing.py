@@ -92,6 +92,7 @@ def test_a_resized_model_equals_one_exported_at_that_size(network, batch, is_fre
         ("[culprit] y = Gather <axis = 1> (x, third)", {"third": np.int64(2)}),
         ("[culprit] y = Slice (x, zero, four, one)", {"zero": [0], "four": [4], "one": [1]}),
         ("[culprit] y = Reshape (x, shape)", {"shape": [1, 1, 5, 4]}),
+        ("[culprit] s = ReduceSum (x, one) y = Div (s, length)", {"one": [1], "length": np.float32(5)}),
         ("[culprit] y = Slice (x, two, five, one)", {"two": [2], "five": [5], "one": [1]}),
         ("[culprit] y = Reshape (x, shape)", {"shape": [2, 10]}),
         ("t = Transpose <perm = [0, 2, 1]> (x) [culprit] y = MaxPool <kernel_shape = [5]> (t)", {}),
