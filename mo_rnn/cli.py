@@ -35,13 +35,15 @@ def run() -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     try:
         code = main(sys.argv[1:], own_process=True)
-        sys.stdout.flush()
+        print(end="", flush=True)
     except KeyboardInterrupt as interruption:
         print("interrupted", file=sys.stderr)
         code = 128 + interruption.args[0]
     except BrokenPipeError:  # a reader such as `head` has seen enough
         code = 141
-    sys.stderr.flush()
+    except OSError as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        code = 1
     atexit._run_exitfuncs()
     os._exit(code)  # freeing every node and module one by one would take a tenth of the time
 

@@ -17,11 +17,12 @@ class ProgressBar:
     """One line on standard error, if that is a terminal. It is wiped when the `with` block ends."""
 
     def __enter__(self) -> Self:
+        self._is_shown = bool(sys.stderr and sys.stderr.isatty())
         self._line = ""
         return self
 
     def __call__(self, step: str, done: float) -> None:
-        if sys.stderr.isatty():
+        if self._is_shown:
             self._draw(f"[{'#' * round(done * _BAR_WIDTH):.<{_BAR_WIDTH}}] {done:4.0%} {step}")
 
     def __exit__(self, *exception: object) -> None:
