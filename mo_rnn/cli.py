@@ -114,8 +114,7 @@ def _convert(source: Path, xml: Path, options: Options, args: argparse.Namespace
     lines += [str(report)] if report else []
     passed = report is None or report.passed
     if passed and args.emitter == "ir":
-        lines += [
-            f"[ SUCCESS ] {kind.upper()} file: {xml.absolute().with_suffix(f'.{kind}')}" for kind in ("xml", "bin")
-        ]
+        lines.append(f"[ SUCCESS ] XML file: {xml.absolute()}")
+        lines.append(f"[ SUCCESS ] BIN file: {xml.absolute().with_suffix('.bin')}")
     print(printable("\n".join(lines)))
     return 0 if passed else 1

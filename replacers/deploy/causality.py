@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from mo_rnn import axes
 from mo_rnn.axes import Place
+from mo_rnn.graph import ancestors
 from mo_rnn.plugin import BOOL, Graph, Node, UnsupportedError, Value, dims, ops
 
 from .time_axis import runs_backwards
@@ -197,7 +198,7 @@ def _is_mask(x: Value) -> bool:
     """One that is made from lengths. They then count the steps of each chunk."""
     while isinstance(x.node.op, ops.Convert | ops.Reshaping | ops.Transpose | ops.Tile | ops.Broadcast):
         x = x.node.inputs[0]
-    return x.dtype == BOOL and not x.constant
+    return x.dtype == BOOL and any(isinstance(node.op, ops.Parameter) for node in ancestors([x.node]))
 
 
 def _holds_length(x: Value, length: dims.Dim) -> bool:

@@ -34,6 +34,13 @@ class Sources:
             seen.update(earlier)
         return sources
 
+    def of_initial(self, layer: Node, port: int) -> set[Value]:
+        """For a layer's initial state. It also looks through a reset, which is a product with one flag a row."""
+        sources = self.of(*filter(None, layer.inputs[port : port + 1]))
+        gates = [x.node for x in sources if isinstance(x.node.op, ops.Multiply | ops.Select)]
+        resets = [node for node in gates if any(x.shape[-1:] in ((), (1,)) and not x.constant for x in node.inputs)]
+        return sources | self.of(*(x for node in resets for x in node.inputs))
+
     def _moved_from(self, value: Value) -> Sequence[Value]:
         op, inputs = value.node.op, value.node.inputs
         if isinstance(op, ops.If):
@@ -75,7 +82,7 @@ def find_pairs(graph: Graph, given: dict[Node, Node]) -> dict[Node, Node]:
     needs = {result: set(ancestors([result])).intersection(graph.parameters) for result in graph.results}
     layer_states = [
         (
-            sources.of(*filter(None, layer.inputs[port : port + 1])),
+            sources.of_initial(layer, port),
             final,
             layer.output if index == 0 and _is_one_step(layer) else None,
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from mo_rnn import axes
+from mo_rnn.graph import ancestors
 from mo_rnn.plugin import Graph, Node, OptionError, Options, UnsupportedError, Value, dims, ops, replacer
 from mo_rnn.resizing.substitution import substituted
 
@@ -47,13 +48,14 @@ class _Stream:
         self.time = follow_time(inputs, self.layers, self.with_state)
         self.lengths = [self.time[x].size for x in inputs if x in self.time]
 
-    def is_own(self, x: Value | None) -> bool:
-        return x is not None and not self.own.isdisjoint(self.sources.of(x))
+    def is_own(self, x: Value) -> bool:
+        return not self.own.isdisjoint(self.sources.of(x))
 
     def hidden_ports(self, layer: Node) -> list[int]:
         """Where the layer takes an initial state that the model does not carry over itself."""
-        inputs = dict(enumerate(layer.inputs))
-        return [port for port, _ in axes.states_of(layer) if not self.is_own(inputs.get(port))]
+        own_nodes = {x.node for x in self.own}
+        starts = {port: self.sources.of_initial(layer, port) for port, _ in axes.states_of(layer)}
+        return [port for port in starts if own_nodes.isdisjoint(ancestors(x.node for x in starts[port]))]
 
     def carry_hidden_state(self) -> None:
         """Gives a variable to all else that must outlast a call."""

@@ -169,6 +169,21 @@ def test_packed_states_and_a_cache_are_found_but_not_an_output_of_the_inputs_sha
     assert_frames_match(source, "x", floats(5, 1, 3, 4), states)
 
 
+def test_a_state_is_found_behind_a_reset_flag():
+    body = 'kept = Mul (h0, keep) y, hn = GRU <hidden_size = 6> (x, W, R, B, "", kept)'
+    signature = "(float[1, N, 4] x, float[1, N, 6] h0, float[N, 1] keep) => (float[] y, float[] hn)"
+    source, states = model_of(signature, body, **GRU_WEIGHTS), {"h0": np.zeros((1, 2, 6), np.float32)}
+    assert_frames_match(source, "x", floats(4, 1, 2, 4), states, keep=np.float32([[1], [0]]))
+
+
+def test_lengths_count_the_steps_of_each_chunk():
+    signature = "(float[T, N, 4] x, int32[N] lengths) => (float[] y)"
+    source, x = model_of(signature, "y = GRU <hidden_size = 6> (x, W, R, B, lengths)", **GRU_WEIGHTS), floats(6, 2, 4)
+    stream = request(convert_model(source, stateful=True))
+    chunks = [stream.infer([x[:4], np.int32([4, 3])])[0], stream.infer([x[4:], np.int32([1, 0])])[0]]
+    assert_close([np.concatenate(chunks)], expected(source, x=x, lengths=np.int32([5, 3])))
+
+
 def conv_and_passed_state(pads, length):
     body = f"""c = Conv <pads = {pads}> (x, K) t = Transpose <perm = [2, 0, 1]> (c)
         y, hn = GRU <hidden_size = 6> (t, W, R, B, "", h0)"""
