@@ -64,11 +64,8 @@ def follow_unchanged(start: Value, axis: int) -> dict[Value, Place]:
 
 
 def meet(first: Mapping[Value, Place], second: Mapping[Value, Place]) -> bool:
-    """Whether two followed axes become one somewhere."""
-    return any(
-        value in second and (second[value].axis, second[value].inner) == (place.axis, place.inner)
-        for value, place in first.items()
-    )
+    """Whether two followed axes become one somewhere. Being merged side by side does not count."""
+    return any(place == second.get(x) == whole_axis(x, place.axis) for x, place in first.items())
 
 
 def onward(node: Node, port: int, place: Place) -> Iterator[tuple[Value, Place]]:
