@@ -8,6 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from .draft import main
 from .hand_cells import HandCell
+from .onnx_tails import Tail
 
 
 class Tensor:
@@ -83,7 +84,8 @@ class Network(Writer):
         x = self.input(draft.floats("x", draft.time, draft.batch, self.features))
         for _ in range(draft.pick(1, 1, 2)):
             x = draft.pick(self.fused, self.fused, self.scan, self.loop)(x)
-        self.outputs = [self.op("Gather", x, -1) if draft.chance(0.3) else x, *self.states]
+        tails = [Tail(self, x, [draft.time, draft.batch, self.features]) for _ in range(draft.pick(1, 1, 2))]
+        self.outputs = [*(tail.x for tail in tails), *self.states]
 
     def input(self, feed):
         return Tensor(self, feed.name)
@@ -162,7 +164,7 @@ def plain_onnx(draft):
     ]
     outputs = [helper.make_tensor_value_info(x.name, TensorProto.FLOAT, None) for x in network.outputs]
     graph = helper.make_graph(network.nodes, "model", inputs, outputs, network.constants)
-    opset = helper.make_opsetid("", draft.pick(11, 13, 14, 17))
+    opset = helper.make_opsetid("", draft.pick(13, 14, 17))
     onnx.save(helper.make_model(graph, opset_imports=[opset], ir_version=8), draft.folder / "model.onnx")
     draft.finish_onnx(format="onnx")
 

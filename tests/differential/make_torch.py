@@ -188,6 +188,7 @@ class Network(nn.Module):
 
 
 def export(draft, dynamo):
+    draft.fix(time=dynamo and draft.chance(0.7))  # that exporter often fails to keep the time free
     network = Network(draft, dynamo).eval()
     free = {x.name: {axis: size for axis, size in enumerate(x.shape) if isinstance(size, str)} for x in draft.feeds}
     if dynamo:
