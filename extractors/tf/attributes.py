@@ -36,10 +36,6 @@ class Literal(NamedTuple):
     file: MappedFile
 
 
-class FunctionName(str):
-    """The value of an attribute that names a function."""
-
-
 def read_attributes(node: Any, file: MappedFile) -> dict[str, Any]:
     """Those that say what a NodeDef computes. A leading underscore marks a note for TensorFlow's runtime."""
     return {key: attribute_value(entry.value, file) for entry in node.attr if not _IMPLIED.fullmatch(key := entry.key)}
@@ -63,7 +59,7 @@ def _item(kind: str, item: Any, file: MappedFile) -> Any:
         case "shape":
             return shape_of(item)
         case "func":
-            return FunctionName(item.name)
+            return item.name
     return item
 
 

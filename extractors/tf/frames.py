@@ -17,12 +17,12 @@ from .bodies import Function, while_nodes
 from .nodes import finish, identity, origin, refused_assignments
 
 
-class Scope(NamedTuple):
+class Level(NamedTuple):
     name: str  # a loop's frame, or a branch's condition
     side: int | None = None  # the port of the Switches that lead into a branch
 
 
-Region: TypeAlias = tuple[Scope, ...]  # outermost first
+Region: TypeAlias = tuple[Level, ...]  # outermost first
 
 
 def structured(nodes: list[SourceNode]) -> list[SourceNode]:
@@ -34,7 +34,7 @@ def structured(nodes: list[SourceNode]) -> list[SourceNode]:
 
 class _Regions:
     def __init__(self, nodes: Sequence[SourceNode]) -> None:
-        self.producers = {name: node for node in nodes for name in node.outputs if name}
+        self.producers: dict[Any, SourceNode] = {name: node for node in nodes for name in node.outputs if name}
         self.region_of: dict[Any, Region] = {}
         self.members: dict[Region, list[SourceNode]] = defaultdict(list)
         self.frames: dict[str, Region] = {}
@@ -51,7 +51,7 @@ class _Regions:
         match node.op_type:
             case "Enter":
                 frame = node.attributes["frame_name"]
-                self.copy(node, 0, self.frames.setdefault(frame, (*region, Scope(frame))))
+                self.copy(node, 0, self.frames.setdefault(frame, (*region, Level(frame))))
             case "Merge" if "_next" in node.attributes:
                 self.loop_nodes[region].append(node)
                 self.region_of[node.outputs[0]] = region
@@ -62,7 +62,7 @@ class _Regions:
                 in_loop = condition in self.producers and self.producers[condition].op_type == "LoopCond"
                 self.switches[condition] = node
                 for side in range(len(node.outputs)):
-                    self.copy(node, side, region if in_loop else (*region, Scope(condition, side)))
+                    self.copy(node, side, region if in_loop else (*region, Level(condition, side)))
             case "Exit":
                 self.loop_nodes[region].append(node)
                 self.region_of[node.outputs[0]] = region[:-1]
@@ -85,10 +85,10 @@ class _Regions:
     def join(self, merge: SourceNode) -> bool:
         """Files a Merge under its cond, if it has an input from each branch of one."""
         sources = {self.region_of.get(name, ()): name for name in merge.inputs}
-        *outer, (condition, _) = next(iter(sources), ()) or [Scope("")]
+        *outer, (condition, _) = next(iter(sources), ()) or [Level("")]
         if condition not in self.switches:
             return False
-        sides = [(*outer, Scope(condition, side)) for side in range(len(self.switches[condition].outputs))]
+        sides = [(*outer, Level(condition, side)) for side in range(len(self.switches[condition].outputs))]
         if sources.keys() != set(sides):
             return False
         cond = merge.name.rpartition("/")[0] or merge.name  # several conds may test one condition
@@ -99,13 +99,13 @@ class _Regions:
     def closed(self) -> list[SourceNode]:
         """The outermost nodes, once each region is the body of a node in the region around it."""
         for depth in range(max(map(len, self.members), default=0), 0, -1):
-            level = {region: nodes for region, nodes in self.members.items() if len(region) == depth}
-            graphs = {region: SourceGraph(nodes, [], refused_assignments(nodes)) for region, nodes in level.items()}
+            deepest = {region: nodes for region, nodes in self.members.items() if len(region) == depth}
+            graphs = {region: SourceGraph(nodes, [], refused_assignments(nodes)) for region, nodes in deepest.items()}
             for region in [region for region in graphs if region in self.loop_nodes]:
                 self.members[region[:-1]] += self.loop(region)
             for (outer, condition, name), merges in self.joins.items():
                 if len(outer) == depth - 1:
-                    sides = [graphs[(*outer, Scope(condition, side))] for side in range(len(merges[0].inputs))]
+                    sides = [graphs[(*outer, Level(condition, side))] for side in range(len(merges[0].inputs))]
                     self.members[outer].append(self.cond(name, condition, merges, sides))
         return self.members[()]
 
@@ -120,7 +120,7 @@ class _Regions:
         cond = finish(self.members[region], states, [f"{conditions[0].name}:0"])
         body = finish(self.members[region], states, [merge.attributes["_next"] for merge in merges])
         finals = {origin(self.producers, node.inputs[0], ("Switch",)): f"{node.name}:0" for node in exits}
-        initial = [self.producers[merge.inputs[0]].inputs[0] for merge in merges]  # type: ignore[index]
+        initial = [self.producers[merge.inputs[0]].inputs[0] for merge in merges]
         node = SourceNode(name or region[-1].name, "While", initial, [finals.get(state.name) for state in states])
         return while_nodes(node, Function(cond), Function(body), set(finals.values()))
 

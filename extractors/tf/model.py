@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from mo_rnn.plugin import ModelError, OptionError, Options, SourceGraph, SourceInput, SourceModel, SourceNode
@@ -23,7 +23,7 @@ def read_model(path: Path, options: Options) -> SourceModel:
     export = open_export(path, options)
     reader = NodeReader(export.file, export.meta.meta_info_def.stripped_op_list.op)
     library = Library(export.graph.library.function, reader)
-    flat, inputs = _flat_model(export, library, options)
+    flat, fed = _flat_model(export, library, options)
 
     nodes = list(flat.graph.nodes)
     cuts = {flat.tensor_named(x.name): x.shape for x in options.input if x.name and not _INPUT_PORT.match(x.name)}
@@ -41,14 +41,22 @@ def read_model(path: Path, options: Options) -> SourceModel:
         hint = "Name the outputs with --output. A SavedModel must be saved with a signature."
         raise ModelError("the model has no result that depends on an input", hint=hint)
 
-    declared: list[SourceInput | None] = []
-    for node in nodes:  # whose order is the inputs' order
+    inputs = _inputs(nodes, fed, cuts, reached)
+    return flat._replace(graph=finish(needed, inputs, outputs, effects))
+
+
+def _inputs(
+    nodes: Sequence[SourceNode], fed: Mapping[str, SourceInput], cuts: Mapping[str, object], reached: Collection[object]
+) -> list[SourceInput]:
+    """The signature's inputs, the placeholders in use, and the cuts whose type is stated, in the graph's order."""
+    inputs: list[SourceInput | None] = []
+    for node in nodes:
         for name in filter(None, node.outputs):
-            if name in inputs:
-                declared.append(inputs[name])
+            if name in fed:
+                inputs.append(fed[name])
             elif name in reached and (node.op_type == "Placeholder" or name in cuts):
-                declared.append(node_input(node, name, cuts.get(name)))
-    return flat._replace(graph=finish(needed, [x for x in declared if x], outputs, effects))
+                inputs.append(node_input(node, name, cuts.get(name)))
+    return [x for x in inputs if x]
 
 
 def _flat_model(export: Export, library: Library, options: Options) -> tuple[SourceModel, dict[str, SourceInput]]:

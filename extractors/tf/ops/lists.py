@@ -19,10 +19,10 @@ class ArrayHandle(Record):
 
 def _readable(b: Builder, items: Value, element_shape: Value | StaticShape) -> Value:
     """What was never written is zeros, if its shape is known."""
-    shape = known_dims(element_shape) if isinstance(element_shape, Value) else element_shape
+    shape: Any = known_dims(element_shape) if isinstance(element_shape, Value) else element_shape
     if items.type.unwritten and (shape is None or None in shape):
         raise UnsupportedError("it reads a list before anything is written to it, so its items' shape is unknown")
-    return lists.with_item_shape(b, items, shape or ())  # type: ignore[arg-type]
+    return lists.with_item_shape(b, items, shape or ())
 
 
 def _resized(b: Builder, items: Value, length: Value) -> Value:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from mo_rnn import tf_layers
 from mo_rnn.plugin import I64, Builder, SourceNode, UnsupportedError, Value, known, layers, ops
@@ -11,15 +12,23 @@ from . import tf_op
 
 
 def _window(
-    data_format: str, strides: Sequence[int], padding: str, pads: Sequence[int] = (), dilations: Sequence[int] = ()
+    strides: Sequence[int],
+    padding: str,
+    data_format: str = "NHWC",
+    explicit_paddings: Sequence[int] = (),
+    dilations: Sequence[int] = (),
+    **others: Any,
 ) -> layers.Window:
+    """From the attributes that all sliding ops share."""
+    if others:
+        raise UnsupportedError(f"the attribute {min(others)!r} is not supported")
     if padding not in ("SAME", "VALID", "EXPLICIT"):
         raise UnsupportedError(f"the padding {padding!r} is not supported")
     return layers.Window(
         _in_space(data_format, strides),
         _in_space(data_format, dilations),
-        _in_space(data_format, pads[0::2], elsewhere=0),
-        _in_space(data_format, pads[1::2], elsewhere=0),
+        _in_space(data_format, explicit_paddings[0::2], elsewhere=0),
+        _in_space(data_format, explicit_paddings[1::2], elsewhere=0),
         "same_upper" if padding == "SAME" else "explicit",
         channels_last=data_format.endswith("C"),
     )
@@ -51,35 +60,9 @@ def _convolve(b: Builder, x: Value, weights: Value, window: layers.Window, depth
     return layers.convolution(b, x, _kernel_last(b, weights), None, window, groups)
 
 
-@tf_op("Conv2D", "Conv3D")
-def convolution(
-    b: Builder,
-    x: Value,
-    weights: Value,
-    *,
-    strides: Sequence[int],
-    padding: str,
-    explicit_paddings: Sequence[int] = (),
-    data_format: str = "NHWC",
-    dilations: Sequence[int] = (),
-) -> Value:
-    return _convolve(b, x, weights, _window(data_format, strides, padding, explicit_paddings, dilations))
-
-
-@tf_op("DepthwiseConv2dNative")
-def depthwise_convolution(
-    b: Builder,
-    x: Value,
-    weights: Value,
-    *,
-    strides: Sequence[int],
-    padding: str,
-    explicit_paddings: Sequence[int] = (),
-    data_format: str = "NHWC",
-    dilations: Sequence[int] = (),
-) -> Value:
-    window = _window(data_format, strides, padding, explicit_paddings, dilations)
-    return _convolve(b, x, weights, window, depthwise=True)
+@tf_op("Conv2D", "Conv3D", "DepthwiseConv2dNative")
+def convolution(b: Builder, x: Value, weights: Value, *, node: SourceNode, **window: Any) -> Value:
+    return _convolve(b, x, weights, _window(**window), depthwise=node.op_type == "DepthwiseConv2dNative")
 
 
 @tf_op("_DilatedConvolution")
@@ -110,58 +93,34 @@ def dilated_convolution(
 
 
 @tf_op("Conv2DBackpropInput", "Conv3DBackpropInputV2")
-def transposed_convolution(
-    b: Builder,
-    shape: Value,
-    weights: Value,
-    x: Value,
-    *,
-    strides: Sequence[int],
-    padding: str,
-    explicit_paddings: Sequence[int] = (),
-    data_format: str = "NHWC",
-    dilations: Sequence[int] = (),
-) -> Value:
+def transposed_convolution(b: Builder, shape: Value, weights: Value, x: Value, **attributes: Any) -> Value:
     """All that the kernel reaches, cut down to the `shape` of the input of the convolution that it reverses."""
-    window = _window(data_format, strides, padding, explicit_paddings, dilations)
+    window = _window(**attributes)
     whole = window.replace(pads_begin=(), pads_end=(), auto_pad="explicit")
     y = layers.transposed_convolution(b, x, _kernel_last(b, weights), None, whole)
     first = 1 if window.channels_last else 2
     for index, axis in enumerate(range(first, first + x.rank - 2)):
         excess = b.dim(y, axis) - b.cast(b.gather(shape, axis if shape.shape == (x.rank,) else index), I64)
         before = b.const(window.pads_begin[index] if window.pads_begin else 0)
-        if padding == "SAME":
+        if window.auto_pad == "same_upper":
             before = b.add(ops.Maximum(), excess, 0) / 2
         y = b.pad_axis(y, axis, -before, before - excess)
     return y
 
 
 @tf_op("MaxPool", "MaxPool3D")
-def max_pool(
-    b: Builder,
-    x: Value,
-    *,
-    ksize: Sequence[int],
-    strides: Sequence[int],
-    padding: str,
-    explicit_paddings: Sequence[int] = (),
-    data_format: str = "NHWC",
-) -> Value:
-    window = _window(data_format, strides, padding, explicit_paddings)
-    return layers.max_pool(b, x, _in_space(data_format, ksize), window)
+def max_pool(b: Builder, x: Value, *, ksize: Sequence[int], data_format: str = "NHWC", **window: Any) -> Value:
+    return layers.max_pool(b, x, _in_space(data_format, ksize), _window(data_format=data_format, **window))
 
 
 @tf_op("MaxPoolV2")
-def max_pool_v2(b: Builder, x: Value, size: Value, steps: Value, *, padding: str, data_format: str = "NHWC") -> Value:
-    ksize, strides = known(size, "the window's size"), known(steps, "the strides")
-    return max_pool(b, x, ksize=ksize, strides=strides, padding=padding, data_format=data_format)
+def max_pool_v2(b: Builder, x: Value, size: Value, strides: Value, **window: Any) -> Value:
+    return max_pool(b, x, ksize=known(size, "the window's size"), strides=known(strides, "the strides"), **window)
 
 
 @tf_op("AvgPool", "AvgPool3D")
-def average_pool(
-    b: Builder, x: Value, *, ksize: Sequence[int], strides: Sequence[int], padding: str, data_format: str = "NHWC"
-) -> Value:
-    return layers.average_pool(b, x, _in_space(data_format, ksize), _window(data_format, strides, padding))
+def average_pool(b: Builder, x: Value, *, ksize: Sequence[int], data_format: str = "NHWC", **window: Any) -> Value:
+    return layers.average_pool(b, x, _in_space(data_format, ksize), _window(data_format=data_format, **window))
 
 
 @tf_op("BiasAdd", "BiasAddV1")

@@ -17,6 +17,7 @@ tf_op("Slice")(on_each_part(tf_layers.sized_slice))
 
 @tf_op("Identity", "DeepCopy")
 def identity(b: Builder, x: Any, *, message: str = "") -> Any:
+    """Also for StopGradient and its kin, of which one has a message."""
     return x
 
 
@@ -49,8 +50,8 @@ def size_of(b: Builder, x: Value, *, out_type: Any = I32) -> Value:
 
 
 @tf_op("Rank")
-def rank_of(b: Builder, x: Value) -> Value:
-    return b.const(shape_of(b, x).shape[0], I32)  # type: ignore[arg-type]
+def rank_of(b: Builder, x: Value | Complex) -> Value:
+    return size_of(b, shape_of(b, x))
 
 
 @tf_op("Fill")
