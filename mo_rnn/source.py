@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -141,9 +140,10 @@ class SourceModel(NamedTuple):
         }
         if name in known:
             return known[name]
-        nearest = difflib.get_close_matches(
-            name, [tensor.removesuffix(self.port_suffix) for tensor in tensors], cutoff=0.5
-        )
+        import difflib
+
+        names = dict.fromkeys(known_name.removesuffix(self.port_suffix) for known_name in (*tensors, *self.aliases))
+        nearest = difflib.get_close_matches(name, names, cutoff=0.5)
         listed = nearest or [*(x.name for x in graph.inputs), *graph.outputs][:8]
         hint = f"{'The nearest names are' if nearest else 'Its inputs and outputs are'} {', '.join(map(repr, listed))}."
         raise OptionError(f"the model has no tensor or node named {name!r}", hint=hint)
