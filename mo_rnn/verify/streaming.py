@@ -14,6 +14,8 @@ from .compiled import Arrays, Compiled
 from .references import Reference
 from .report import difference
 
+_FIXED_LENGTH = "the source cannot take a longer sequence"
+
 
 def answers_in_a_stream(reference: Reference, compiled: Compiled, calls: Sequence[Arrays]) -> list[Arrays]:
     """What consecutive calls should give. Only the first is answered if the source cannot show the others."""
@@ -26,9 +28,8 @@ def answers_in_a_stream(reference: Reference, compiled: Compiled, calls: Sequenc
     try:
         return _parts_of_whole(reference, compiled, calls, first)
     except (ConversionError, ValueError) as error:
-        reference.note(
-            f"Only the first call of a stream was compared: {getattr(error, 'cause', 'the source cannot take a longer sequence')}."
-        )
+        why = error.cause if isinstance(error, ConversionError) else _FIXED_LENGTH
+        reference.note(f"Only the first call of a stream was compared: {why}.")
         return [first]
 
 
@@ -56,6 +57,8 @@ def _parts_of_whole(reference: Reference, compiled: Compiled, calls: Sequence[Ar
         InputSpec(name, tuple(None if axis == time.get(name) else size for axis, size in enumerate(x.shape)), x.dtype)
         for name, x in joined.items()
     )
+    if _time_axes(whole) != time:  # an unrolled model may just ignore the further steps
+        raise ConversionError(_FIXED_LENGTH)
     lengths = [joined[name].shape[axis] for name, axis in time.items()]
     answers: list[Arrays] = [{} for _ in calls]
     for name, array in whole.run([joined], list(first))[0].items():

@@ -109,6 +109,13 @@ def test_a_stream_passes(recurrent, option):
     assert result.passed and result.oracle == "ONNX Runtime" and not result.notes
 
 
+def test_time_merged_with_the_batch_is_compared_for_one_call(tmp_path):
+    nodes = [node("GRU", "x w r", "steps", hidden_size=3, layout=1), node("Reshape", "steps rows", "y")]
+    source = save_model(tmp_path, nodes, {"x": ["n", "t", 4]}, rows=np.array([-1, 3]), **GRU)
+    result = report(source, stateful=True)
+    assert result.passed and "Only the first call" in str(result)
+
+
 def test_a_stream_that_forgets_its_state_fails(recurrent):
     result = report(recurrent, stateful=True, extensions=plugin(recurrent, FORGETFUL))
     assert result.divergence.tensor == "y"
