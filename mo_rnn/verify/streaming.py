@@ -73,13 +73,16 @@ def _parts_of_whole(reference: Reference, compiled: Compiled, calls: Sequence[Ar
 
 
 def _time_axes(reference: Reference) -> dict[str, int]:
-    """For each input that layers step along in just one of its axes, that axis."""
+    """For each input that layers step through from end to end, along just one of its axes, that axis."""
     if any(layout.target for layout in reference.options.layout):
         return {}
     graph = reference.recognised()
     nodes, time = graph.all_nodes(), {}
+    lengths = {x.shape[axis] for node in nodes for x, axis in axes.sequence_axes(node)}
     for node in graph.parameters:
-        followed = {axis: axes.follow(node.output, axis) for axis in range(node.output.rank)}
+        followed = {
+            axis: axes.follow(node.output, axis) for axis, size in enumerate(node.output.shape) if size in lengths
+        }
         stepped = [axis for axis, places in followed.items() if any(axes.steps_along(x, places) for x in nodes)]
         if len(stepped) == 1:
             time[node.op.name] = stepped[0]

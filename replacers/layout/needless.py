@@ -5,6 +5,7 @@ from __future__ import annotations
 from mo_rnn.graph import ancestors
 from mo_rnn.plugin import Builder, Graph, Node, Options, Value, ops, replacer
 
+from ..rows import number_in
 from .reshapes import CLEAN_UP
 
 _NEUTRAL = {ops.Add: 0, ops.Subtract: 0, ops.Multiply: 1, ops.Divide: 1}
@@ -15,7 +16,7 @@ def drop_neutral_operand(b: Builder, node: Node) -> Value | None:
     """x + 0, x - 0, x * 1 and x / 1, unless the constant broadcasts x."""
     commutes = isinstance(node.op, ops.Add | ops.Multiply)
     for x, other in (node.inputs, node.inputs[::-1])[: 1 + commutes]:
-        if other.constant and x.shape == node.output.shape and other.constant.is_all(_NEUTRAL[type(node.op)]):
+        if x.shape == node.output.shape and number_in(other) == _NEUTRAL[type(node.op)]:
             return x
     return None
 

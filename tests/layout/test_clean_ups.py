@@ -36,6 +36,12 @@ def normalised(b, x, folded, variance_axes=(2,)):
 # The replacer, a graph that it rewrites, the ops that are then left, and a near miss. The input is [n, 5, 4].
 RULES = [
     (
+        needless.drop_neutral_operand,
+        lambda b, x: x * b.full(x.shape, 1.0),
+        "",
+        lambda b, x: x * b.full(x.shape, 2.0),
+    ),
+    (
         layer_norm.fuse_normalisation,
         lambda b, x: normalised(b, x, folded=False),
         "MVN",
