@@ -173,9 +173,14 @@ class Builder(NodeBuilder):
         return tuple(self.slice(x, axis, start, end) for start, end in zip([0, *ends], ends))
 
     def unstack(self, x: Value, axis: int, count: int | None = None) -> tuple[Value, ...]:
-        size = x.shape[axis_in(x.rank, axis)] if count is None else count
+        """A free axis needs the `count`, and the model's call fails if it turns out to have another size."""
+        size = x.shape[axis_in(x.rank, axis)]
+        if count is not None and not dims.may_equal(size, count):
+            raise ShapeError(f"cannot unstack axis {axis} of {x.type} into {count} tensors")
         if not isinstance(size, int):
-            raise UnsupportedError(f"axis {axis} of {x.type} needs a fixed size to be unstacked")
+            if count is None:
+                raise UnsupportedError(f"axis {axis} of {x.type} needs a fixed size to be unstacked")
+            x, size = self.add(ops.Require(), x, self.add(ops.Equal(), self.dim(x, axis), count)), count
         return tuple(self.gather(x, index, axis) for index in range(size))
 
     def gather(self, x: Value, indices: Operand, axis: int = 0, batch_dims: int = 0) -> Value:
