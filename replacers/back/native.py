@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from mo_rnn.ops.kernels import GRUKernel, Kernel, LSTMKernel, RNNKernel
-from mo_rnn.plugin import Builder, Node, Value, cells, layers, ops, replacer
+from mo_rnn.ops.kernels import GRUKernel, LSTMKernel, RNNKernel
+from mo_rnn.plugin import Builder, Value, cells, layers, ops
 
 _KERNELS = {"lstm": LSTMKernel, "gru": GRUKernel, "rnn": RNNKernel}
 _SATURATING = 3e4  # drives a sigmoid to exactly 0 or 1, and fits float16
@@ -59,17 +59,7 @@ def run(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> list[Val
     return [b.squeeze(x, 1) for x in outputs]
 
 
-@replacer(Kernel, phase="legalize")
-def keep_states_without_steps(b: Builder, node: Node) -> dict[Value, Value]:
-    """With no step to take, a kernel leaves its final states unset."""
-    has_steps = _has_steps(b, node.inputs[0])
-    if has_steps.scalar == 1:
-        return {}
-    kept = {final: b.where(has_steps, final, initial) for final, initial in zip(node.outputs[1:], node.inputs[1:])}
-    return {final: guarded for final, guarded in kept.items() if final.users != [guarded.node]}
-
-
-def _has_steps(b: Builder, x: Value) -> Value:
+def has_steps(b: Builder, x: Value) -> Value:
     return b.add(ops.Less(), 0, b.vector(b.dim(x, 1)))
 
 
@@ -105,7 +95,7 @@ def _run_projected(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value], 
         inner = _with_features(b, inner, features, ports.r)
     *carried, c = run(b, layer, inner)
     y, h = (layers.linear(b, m, projection, offset) for m in carried)
-    return [y, b.where(_has_steps(b, ports.x), h, h0), c]
+    return [y, b.where(has_steps(b, ports.x), h, h0), c]
 
 
 def _with_features(b: Builder, ports: ops.Ports[Value], features: Value, weights: Value) -> ops.Ports[Value]:

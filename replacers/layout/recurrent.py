@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
 
 from mo_rnn.plugin import F32, Builder, Node, Value, cells, dims, ops, replacer
+
+from ..middle.cell_weights import IdentityMatrix
 
 Layer: TypeAlias = tuple[ops.RNNSequence, ops.Ports[Value]]
 
@@ -15,9 +18,14 @@ _SATURATED = 20  # past it, sigmoid and tanh are constant within float32's round
 
 
 @replacer(ops.CellStep, phase="layout")
-def step_to_sequence(b: Builder, node: Node) -> tuple[Value, ...]:
-    """A step that joined no sequence is a sequence of one."""
+def step_to_sequence(b: Builder, node: Node) -> Sequence[Value]:
+    """A step that joined no sequence is a sequence of one, or ordinary ops where a kernel would not pay."""
     ports = ops.Ports(*node.inputs)
+    if isinstance(ports.w.constant, IdentityMatrix):  # its input is x W already
+        states = [state for state in (ports.h0, ports.c0) if state]
+        return cells.step(b, node.op, ports, ports.x + ports.bias if ports.bias else ports.x, states)
+    if b.graph.carried and not ports.mask:  # in a loop, ordinary ops are faster than calling a kernel for each step
+        return cells.spelled_out(b, node.op, ports)
     x = ports.x
     for state in filter(None, (ports.h0, ports.c0)):
         x = b.broadcast(x, [b.dim(state, 0), 1])

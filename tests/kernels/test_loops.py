@@ -230,6 +230,25 @@ def test_a_copied_state_keeps_nan_and_large_integers(tmp_path):
         np.testing.assert_array_equal(got, inputs[index])
 
 
+def test_a_step_in_a_loop_is_spelled_out(tmp_path):
+    step = ops.CellStep(ops.Cell("rnn", WIDTH, (ops.TANH,)), "h")
+
+    def model(b, h):
+        def iterate(b, iteration, states, slices):
+            return control.Step(b.add_all(step, *ops.Ports(states[0] * states[0], MATRIX, OTHER_MATRIX, h0=states[0])))
+
+        return control.loop(b, iterate, [h], trips=11).states
+
+    def oracle(h):
+        for _ in range(11):
+            h = np.tanh(h * h @ MATRIX.T + h @ OTHER_MATRIX.T)
+        return [h]
+
+    graph = rewrite(build(model, h=("N", WIDTH)), "layout")
+    assert not op_counts(graph)["RNNSequence"]
+    check(lower(graph, tmp_path), oracle, [floats(1, WIDTH)], [floats(3, WIDTH)])
+
+
 def test_products_of_one_operand_merge():
     def model(b, xs, h):
         def iterate(b, iteration, states, slices):

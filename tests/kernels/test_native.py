@@ -120,6 +120,18 @@ def test_two_directions_join_where_that_copies_nothing(tmp_path, merge, ops_left
         assert_close(run(compiled, x), merged(np.concatenate, first, second), 3e-3 if compressed else 1e-4)
 
 
+def test_a_fixed_batch_that_the_runtime_cannot_infer(tmp_path):
+    layer = Layer()
+
+    def model(b, x):
+        padded = b.pad_axis(x, 1, 0, b.add(ops.FloorMod(), -b.dim(x, 1), 2))
+        return b.add_all(layer.op, *ops.Ports(padded, **layer.weights))
+
+    compiled, x = compile_graph(build(model, x=(1, "T", 3)), tmp_path), floats(1, 5, 3)
+    assert_close(run(compiled, x), layer.expected({"x": np.pad(x, [(0, 0), (0, 1), (0, 0)])}))
+    assert native_kernels(compiled) == 1
+
+
 def test_half_precision(tmp_path):
     layer = Layer(fed=["lengths"])
     compiled = compile_graph(layer.graph(dtype=np.float16), tmp_path)
