@@ -54,13 +54,18 @@ def _picks(b: Builder, states: Value, initial: Value, x: Value) -> tuple[Picks, 
     for user in states.users:
         if user.op == ops.Gather(0) and not user.inputs[1].rank and user.inputs[1].scalar in (-1, states.shape[0] - 1):
             picks[user.output] = None
-        elif user.op == ops.Concat(0) and user.inputs == (b.unsqueeze(initial, 0), states):
+        elif user.op == ops.Concat(0) and user.inputs[1:] == (states,) and _is_step(b, user.inputs[0], initial):
             counts = {reader: _steps_before(b, reader, x.shape[1]) for reader in _history_readers(user.output)}
             others += [user] * (None in counts.values())
             picks |= {r.output: None if _is_last(n, states) else n for r, n in counts.items() if n}
         else:
             others.append(user)
     return picks, others
+
+
+def _is_step(b: Builder, step: Value, state: Value) -> bool:
+    """Whether `step` is `state` with a time axis. Zeros are spelled anew in that shape."""
+    return step is b.unsqueeze(state, 0) or (step.shape[0] == 1 and number_in(step) == number_in(state) == 0)
 
 
 def _is_last(count: Value, states: Value) -> bool:
@@ -78,20 +83,31 @@ def _steps_before(b: Builder, reader: Node, batch: dims.Dim) -> Value | None:
     """If `reader` takes each row's own state out of the initial and all later ones: after how many steps."""
     if reader.op == ops.GatherND() and reader.inputs[0].rank == 3 and reader.inputs[1].shape[1:] == (2,):
         count, rows = (_column(b, reader.inputs[1], column) for column in (0, 1))
-        return count if counts_up(rows) and rows.shape == (batch,) else None
+        return count if _numbers_rows(rows, batch) else None
     if reader.op != ops.Gather(0) or (reader.inputs[0].rank, reader.inputs[1].rank) != (2, 1):
         return None
     index = reader.inputs[1]  # count * batch + row
     if index.constant and index.shape == (batch,):
         counts, row_numbers = np.divmod(index.constant.array(), index.constant.size)
         return b.const(counts) if counts_up(b.const(row_numbers)) else None
-    if index.made_by(ops.Add) and counts_up(index.node.inputs[1]) and index.node.inputs[1].shape == (batch,):
+    if index.made_by(ops.Add) and _numbers_rows(index.node.inputs[1], batch):
         index = index.node.inputs[0]
     elif batch != 1:
         return None
-    if index.made_by(ops.Multiply) and index.node.inputs[1].scalar == batch:
+    if index.made_by(ops.Multiply) and _is_batch(index.node.inputs[1].scalar, batch):
         return index.node.inputs[0]
     return index if batch == 1 and index.shape == (1,) else None
+
+
+def _numbers_rows(rows: Value, batch: dims.Dim) -> bool:
+    return rows.rank == 1 and _is_batch(rows.shape[0], batch) and counts_up(rows)
+
+
+def _is_batch(size: dims.Dim | None, batch: dims.Dim) -> bool:
+    """After an earlier layer's mask, a free batch is also spelled as its broadcast with the number of lengths."""
+    if isinstance(size, dims.Expr) and isinstance(batch, dims.Expr):
+        return dims.broadcast(size, batch) in (size, batch)
+    return size == batch
 
 
 def _column(b: Builder, pairs: Value, column: int) -> Value:

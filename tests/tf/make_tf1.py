@@ -47,7 +47,11 @@ def block_lstm(x, lengths):
         y, (c, h) = kind(3, forget_bias=1.5, name=f"{name}_cell")(x, (x[0, :, :3], x[1, :, :3]), tf.float32, count)
         outputs[name] = y + c + 2 * h
     y, (c, _) = rnn.LSTMBlockFusedCell(3)(x, dtype=tf.float32, sequence_length=lengths)
-    return dict(outputs, unmasked=y.op.inputs[0] + c)
+    stacked = x
+    for index, kind in enumerate((rnn.LSTMBlockFusedCell, FlatGatherLSTM, rnn.LSTMBlockFusedCell)):
+        stacked, state = kind(3, name=f"layer{index}")(stacked, dtype=tf.float32, sequence_length=lengths)
+        stacked += state.c
+    return dict(outputs, unmasked=y.op.inputs[0] + c, stacked=stacked)
 
 
 def dynamic_rnn(x, lengths):

@@ -12,6 +12,7 @@ from .answers import FIXTURES, assert_matches
         ("block_lstm", "model.pb", ("gather_nd",), 1),
         ("block_lstm", "model.pb", ("flat_gather",), 1),
         ("block_lstm", "model.pb", ("whole",), 1),
+        ("block_lstm", "model.pb", ("stacked",), 3),
         ("blocks", "model.pb", ("block_short",), 1),
         ("dynamic_rnn", "model.pb", (), 2),
         ("text", "model.pbtxt", (), 1),
@@ -24,6 +25,7 @@ def test_runs_on_native_kernels(fixture, file, outputs, kernels, tmp_path):
     compiled = compile_file(FIXTURES / fixture / file, tmp_path, output=outputs)
     assert_matches(compiled, fixture)
     assert native_kernels(compiled) == kernels
+    assert 'type="Loop"' not in (tmp_path / "model.xml").read_text()
 
 
 def test_block_lstm_read_past_the_lengths_is_not_given_them(tmp_path):
