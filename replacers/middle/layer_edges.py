@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from mo_rnn.plugin import Builder, Node, Value, cells, dims, ops, replacer
+from mo_rnn.plugin import Builder, Node, Value, dims, ops, replacer
 from mo_rnn.tf_layers import counts_up
 
 from .cell_weights import IdentityMatrix
@@ -127,13 +127,3 @@ def _moved(b: Builder, node: Node, product: _Product) -> _Product | None:
         else isinstance(op, ops.Slice | ops.Reverse | ops.Gather) and op.axis != features
     )
     return product._replace(x=b.add(op, product.x, *settings)) if moves_rows else None
-
-
-@replacer(ops.CellStep, phase="layout")
-def lone_step_without_matrix(b: Builder, node: Node) -> list[Value] | None:
-    """A step that joined no sequence, and has no W of its own, gains nothing from a kernel."""
-    ports = ops.Ports(*node.inputs)
-    if not isinstance(ports.w.constant, IdentityMatrix):
-        return None
-    states = [state for state in (ports.h0, ports.c0) if state]
-    return cells.step(b, node.op, ports, ports.x + ports.bias if ports.bias else ports.x, states)
