@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mo_rnn import ops
-from mo_rnn.graph import Graph, Node, Value
+from mo_rnn.core.graph import Graph, Node, Value
 from mo_rnn.ops.kernels import Kernel
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from mo_rnn import pipeline
 from mo_rnn.errors import ConversionError
-from mo_rnn.keywords import read_options
-from mo_rnn.registry import Registry
-from mo_rnn.source import SourceInput, SourceNode
+from mo_rnn.options.keywords import read_options
+from mo_rnn.reading.source import SourceInput, SourceNode
+from mo_rnn.registration.registry import Registry
 
 from .report import Report
 

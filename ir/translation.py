@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mo_rnn import __version__, dims, ops
+from mo_rnn import __version__, ops
+from mo_rnn.core import dims
+from mo_rnn.core.graph import Graph, Node, Value
+from mo_rnn.core.tensor import Stored, Tensor
+from mo_rnn.core.tensor_type import DType, TensorType
 from mo_rnn.errors import UnsupportedError
-from mo_rnn.graph import Graph, Node, Value
-from mo_rnn.tensor import Stored, Tensor
-from mo_rnn.tensor_type import DType, TensorType
 
 from .document import Body, Document, Edge, Layer, Link, Network, Port
 from .element_types import BY_NUMPY, ElementType

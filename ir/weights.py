@@ -12,9 +12,9 @@ from typing import BinaryIO, TypeAlias
 
 import numpy as np
 
+from mo_rnn.core.tensor import BLOCK_BYTES, Derived, Stored, Tensor, block_regions, whole
 from mo_rnn.errors import ModelError
-from mo_rnn.mapped_file import MappedFile
-from mo_rnn.tensor import BLOCK_BYTES, Derived, Stored, Tensor, block_regions, whole
+from mo_rnn.reading.mapped_file import MappedFile
 
 Progress: TypeAlias = Callable[[int, int], None]  # bytes written, and bytes in all
 

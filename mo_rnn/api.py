@@ -8,17 +8,18 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Unpack
 
-from . import dims, pipeline
-from .declarations import PHASES
+from . import pipeline
+from .core import dims
+from .core.graph import Graph, Value
+from .core.tensor_type import DType
 from .errors import ConversionError, OptionError
-from .graph import Graph, Value
-from .interface import extract_model
-from .keywords import Keywords, PathLike, read_options
 from .options import Options
-from .output_names import default_name, folder_and_name
-from .registry import Registry
+from .options.keywords import Keywords, PathLike, read_options
+from .options.output_names import default_name, folder_and_name
+from .reading.interface import extract_model
+from .registration.declarations import PHASES
+from .registration.registry import Registry
 from .summary import recurrent_layers
-from .tensor_type import DType
 
 if TYPE_CHECKING:
     import onnx
@@ -81,7 +82,7 @@ def convert(source: Source, options: Options, progress: Progress = _quiet) -> Mo
         extraction = pipeline.load(source, options, registry)
         begin("extract")
         if options.batch:
-            from .batch import with_batch
+            from .reading.batch import with_batch
 
             options = with_batch(extraction, options, registry)
         graph = extract_model(extraction, options)

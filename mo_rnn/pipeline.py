@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from . import ops
-from .declarations import PHASES
-from .driver import Driver
+from .core.driver import Driver
+from .core.graph import Graph
+from .core.input_dims import spell_input_dims
 from .errors import ModelError, UnsupportedError
-from .extraction import Extraction
-from .faults import blamed_on
-from .graph import Graph
-from .input_dims import spell_input_dims
-from .interface import extract_model
 from .options import Options
-from .registry import Registry
-from .wrong_files import unrecognised, wrong_file
+from .reading.extraction import Extraction
+from .reading.interface import extract_model
+from .reading.wrong_files import unrecognised, wrong_file
+from .registration.declarations import PHASES
+from .registration.faults import blamed_on
+from .registration.registry import Registry
 
 
 def load(source: Any, options: Options, registry: Registry) -> Extraction:

@@ -1,17 +1,19 @@
 """All that a plugin needs. The built-in front ends and replacers import the same."""
 
-from . import activations, cells, control, dims, layers, lists, ops
-from .builder import Builder, Operand, Size, known, known_dims
-from .declarations import emitter, extractor, front_end, replacer, runtime
-from .driver import Declined
+from . import ops
+from .blocks import activations, cells, layers
+from .core import control, dims, lists
+from .core.builder import Builder, Operand, Size, known, known_dims
+from .core.driver import Declined
+from .core.graph import Graph, Node, Origin, Value
+from .core.tensor import Stored, Tensor
+from .core.tensor_type import BOOL, F32, I32, I64, TensorType, axis_in
 from .errors import ConversionError, ModelError, OptionError, ShapeError, UnsupportedError
-from .extraction import Body, Scope
-from .graph import Graph, Node, Origin, Value
-from .mapped_file import MappedFile, side_file
 from .options import Options
-from .source import SourceGraph, SourceInput, SourceModel, SourceNode
-from .tensor import Stored, Tensor
-from .tensor_type import BOOL, F32, I32, I64, TensorType, axis_in
+from .reading.extraction import Body, Scope
+from .reading.mapped_file import MappedFile, side_file
+from .reading.source import SourceGraph, SourceInput, SourceModel, SourceNode
+from .registration.declarations import emitter, extractor, front_end, replacer, runtime
 
 __all__ = [
     "BOOL", "F32", "I32", "I64", "Body", "Builder", "ConversionError", "Declined", "Graph", "MappedFile", "ModelError",

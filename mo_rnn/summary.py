@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from . import ops
-from .graph import Graph, Origin
+from .core.graph import Graph, Origin
 from .ops.kernels import Kernel
 
 _NO_CELL = "its body is no LSTM, GRU or RNN cell"

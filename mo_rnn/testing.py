@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from . import dims
-from .builder import Builder
-from .declarations import PHASES, Replacer, declared
-from .driver import Driver
-from .evaluation import Evaluator
-from .graph import Graph, Value
+from .core import dims
+from .core.builder import Builder
+from .core.driver import Driver
+from .core.evaluation import Evaluator
+from .core.graph import Graph, Value
+from .core.samples import sample_inputs
+from .core.tensor_type import TensorType
 from .options import Options
-from .samples import sample_inputs
-from .tensor_type import TensorType
+from .registration.declarations import PHASES, Replacer, declared
 
 
 def build(function: Callable[..., Any], **inputs: Sequence[Any]) -> Graph:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from mo_rnn.graph import ancestors
+from mo_rnn.core.graph import ancestors
 from mo_rnn.plugin import Builder, Node, Value, control, dims, ops
 
 

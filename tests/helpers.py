@@ -7,7 +7,7 @@ import openvino as ov
 
 from mo_rnn import pipeline
 from mo_rnn.options import Options
-from mo_rnn.registry import Registry
+from mo_rnn.registration.registry import Registry
 from mo_rnn.testing import build, evaluate, op_counts  # noqa: F401
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from mo_rnn.einsum import einsum
+from mo_rnn.blocks.einsum import einsum
 from mo_rnn.plugin import BOOL, Builder, SourceNode, UnsupportedError, Value, extractor, ops
 
 from . import Masked

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from mo_rnn.blocks.precision import working_dtype
 from mo_rnn.plugin import ModelError, SourceGraph, SourceInput, SourceModel, SourceNode, UnsupportedError
-from mo_rnn.precision import working_dtype
 
 from . import weights
 from .calls import ARGUMENTS, TensorName, call_layer

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from mo_rnn import tf_layers
-from mo_rnn.einsum import einsum
+from mo_rnn.blocks import tf_layers
+from mo_rnn.blocks.einsum import einsum
+from mo_rnn.blocks.precision import working_dtype
 from mo_rnn.plugin import I32, Builder, SourceNode, Value, extractor, layers, ops
-from mo_rnn.precision import working_dtype
 
 from .activation import activate
 from .config import flattened

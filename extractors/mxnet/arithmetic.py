@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from mo_rnn.blocks.precision import working_dtype
 from mo_rnn.plugin import (
     BOOL,
     F32,
@@ -22,7 +23,6 @@ from mo_rnn.plugin import (
     layers,
     ops,
 )
-from mo_rnn.precision import working_dtype
 
 from .shapes import never_scalar, widened
 from .symbol import ints

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mo_rnn.blocks.precision import working_dtype
 from mo_rnn.plugin import (
     I64,
     Builder,
@@ -21,7 +22,6 @@ from mo_rnn.plugin import (
     layers,
     ops,
 )
-from mo_rnn.precision import working_dtype
 
 from .symbol import ints
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mo_rnn.einsum import einsum
+from mo_rnn.blocks.einsum import einsum
 from mo_rnn.plugin import F32, Builder, ShapeError, SourceNode, UnsupportedError, Value, axis_in, ops
 
 from .declaring import along, constant_list, elements, integers, onnx_op

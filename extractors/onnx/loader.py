@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from mo_rnn import protobuf_payloads
 from mo_rnn.plugin import MappedFile, ModelError, SourceModel, UnsupportedError
-from mo_rnn.source import MOST_NODES
+from mo_rnn.reading import protobuf_payloads
+from mo_rnn.reading.source import MOST_NODES
 
 from .functions import schema_function
 from .graphs import FunctionKey, GraphReader, declared, opset_versions

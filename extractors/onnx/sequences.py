@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from mo_rnn.core.tensor_type import DType, agree
 from mo_rnn.plugin import Body, Builder, ModelError, UnsupportedError, Value, axis_in, control, dims, lists
-from mo_rnn.tensor_type import DType, agree
 
 from .declaring import elements, from_front, onnx_op
 from .tensors import dtype_of
@@ -27,7 +27,7 @@ class Listed(NamedTuple):
 
 
 class Stacked(NamedTuple):
-    """A sequence held as one tensor; see `mo_rnn.lists`.
+    """A sequence held as one tensor; see `mo_rnn.core.lists`.
 
     Along the `uneven` axes the items are not known to be of one size, and the stack may have stretched them. It then
     serves only ops that need them to be of one size anyway. Where there is just one such axis, a loop also keeps

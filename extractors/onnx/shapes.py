@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from mo_rnn import guessing
 from mo_rnn.plugin import F32, I64, Builder, ModelError, SourceNode, Tensor, Value, axis_in, dims, ops
+from mo_rnn.reading import guessing
 
 from .declaring import along, choice, constant_list, elements, from_front, integers, onnx_op
 from .tensors import dtype_of

@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from mo_rnn.core.tensor_type import DType
 from mo_rnn.plugin import (
     ConversionError,
     MappedFile,
@@ -18,8 +19,7 @@ from mo_rnn.plugin import (
     UnsupportedError,
     side_file,
 )
-from mo_rnn.protobuf_payloads import payload_tensor
-from mo_rnn.tensor_type import DType
+from mo_rnn.reading.protobuf_payloads import payload_tensor
 
 from .messages import proto
 

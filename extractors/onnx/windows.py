@@ -7,7 +7,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from mo_rnn.layers import Window
+from mo_rnn.blocks.layers import Window
 from mo_rnn.plugin import Builder, ShapeError, SourceNode, UnsupportedError, Value, dims, layers, ops
 
 from .declaring import choice, forwards_to, onnx_op

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from mo_rnn.control import MOST_NESTING
+from mo_rnn.core.control import MOST_NESTING
 from mo_rnn.plugin import ModelError, SourceGraph, SourceInput, SourceNode, UnsupportedError
 
 from .bodies import Function, while_nodes

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import google_crc32c
 from google.protobuf.message import DecodeError
 
-from mo_rnn.protobuf_payloads import read_varint
+from mo_rnn.reading.protobuf_payloads import read_varint
 
 _MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
 _FOOTER_BYTES = 48

@@ -6,9 +6,9 @@ import functools
 
 import numpy as np
 
-from mo_rnn import tf_layers
+from mo_rnn.blocks import tf_layers
+from mo_rnn.core.tensor_type import DType
 from mo_rnn.plugin import I32, Builder, SourceNode, Value, axis_in, extractor, known, layers, ops
-from mo_rnn.tensor_type import DType
 
 from .neural import bounded
 

@@ -26,7 +26,7 @@ from mo_rnn.plugin import (
     UnsupportedError,
     control,
 )
-from mo_rnn.source import MOST_NODES
+from mo_rnn.reading.source import MOST_NODES
 
 from . import IDENTIFIER, schema
 from .flatbuffer import Table, item

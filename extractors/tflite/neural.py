@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from mo_rnn import tf_layers
+from mo_rnn.blocks import tf_layers
 from mo_rnn.plugin import Builder, SourceNode, UnsupportedError, Value, activations, extractor, layers, ops
 
 _ACTIVATIONS = {

@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
-from mo_rnn import tf_layers
+from mo_rnn.blocks import tf_layers
+from mo_rnn.core.tensor_type import DType
 from mo_rnn.plugin import I32, I64, Builder, ShapeError, SourceNode, Value, axis_in, extractor, known, layers, ops
-from mo_rnn.tensor_type import DType
 
 from .arithmetic import known_axis
 from .neural import bounded

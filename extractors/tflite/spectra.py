@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mo_rnn import tf_layers
+from mo_rnn.blocks import tf_layers
 from mo_rnn.plugin import Builder, Value, axis_in, extractor, known, ops
 
 

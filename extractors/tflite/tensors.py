@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mo_rnn.core.tensor import Derived
+from mo_rnn.core.tensor_type import DType
 from mo_rnn.plugin import F32, MappedFile, ModelError, Stored, Tensor, ops, side_file
-from mo_rnn.tensor import Derived
-from mo_rnn.tensor_type import DType
 
 from . import schema
 from .flatbuffer import Table, item

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from ..dims import Shape
+from ..core.dims import Shape
+from ..core.tensor import Region, Tensor
+from ..core.tensor_type import DType, TensorType
 from ..errors import UnsupportedError
 from ..record import Record
-from ..tensor import Region, Tensor
-from ..tensor_type import DType, TensorType
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ..graph import Graph
+    from ..core.graph import Graph
 
 
 class Op(Record):

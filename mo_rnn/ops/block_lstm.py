@@ -10,12 +10,13 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from .. import cells, control, dims
-from ..builder import Builder
+from ..blocks import cells
+from ..core import control, dims
+from ..core.builder import Builder
+from ..core.evaluation import Evaluator
+from ..core.graph import Graph, Value
+from ..core.tensor_type import TensorType
 from ..errors import ShapeError
-from ..evaluation import Evaluator
-from ..graph import Graph, Value
-from ..tensor_type import TensorType
 from .base import Op
 from .elementwise import Less, Tanh
 from .recurrent import DEFAULT_ACTIVATIONS, Cell, CellStep, Ports
@@ -59,7 +60,7 @@ class BlockLSTM(Op):
         return Evaluator(graph)(*inputs)
 
     def as_cell(self, b: Builder, x: Value, c0: Value, h0: Value, *rest: Value) -> tuple[CellStep, Ports[Any]]:
-        """Its cell and inputs as `mo_rnn.cells` takes them: the matrix split, and `forget_bias` within the bias."""
+        """Its cell and inputs as `blocks.cells` takes them: the matrix split, and `forget_bias` within the bias."""
         weights, *peepholes, bias = rest
         units = bias.type.static_shape[0] // 4
         cell = Cell("lstm", units, DEFAULT_ACTIVATIONS["lstm"], cell_clip=max(self.cell_clip, 0.0))

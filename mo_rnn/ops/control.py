@@ -1,18 +1,18 @@
-"""Loop and If. Their bodies are graphs that capture nothing; `mo_rnn.control` builds them from Python functions."""
+"""Loop and If. Their bodies are graphs that capture nothing; `core.control` builds them from Python functions."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
-from .. import dims
-from ..dims import Dim
+from ..core import dims
+from ..core.dims import Dim
+from ..core.tensor_type import TensorType
 from ..errors import ShapeError
-from ..tensor_type import TensorType
 from .base import Op
 
 if TYPE_CHECKING:
-    from ..graph import Graph
+    from ..core.graph import Graph
 
 _T = TypeVar("_T")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..tensor_type import TensorType
+from ..core.tensor_type import TensorType
 from .base import Op
 from .recurrent import GATE_ORDERS, Cell, Ports, RNNSequence
 
@@ -68,9 +68,9 @@ class RNNKernel(Kernel, ir="opset5", ir_type="RNNSequence"):
 
 
 def _evaluate_layer(layer: RNNSequence, ports: Ports[np.ndarray]) -> list[np.ndarray]:
-    from ..builder import Builder  # imported late, since these three import the ops
-    from ..evaluation import Evaluator
-    from ..graph import Graph
+    from ..core.builder import Builder  # imported late, since these three import the ops
+    from ..core.evaluation import Evaluator
+    from ..core.graph import Graph
 
     graph = Graph()
     for output in Builder(graph).add_all(layer, *ports):

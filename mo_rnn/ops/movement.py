@@ -8,11 +8,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .. import dims
-from ..dims import Dim, Shape
+from ..core import dims
+from ..core.dims import Dim, Shape
+from ..core.tensor import Region, Tensor
+from ..core.tensor_type import (
+    TensorType,
+    axis_in,
+    broadcast_shapes,
+    common_dtype,
+    is_size,
+    same_dim,
+    show_shape,
+    sizes_in,
+)
 from ..errors import ShapeError
-from ..tensor import Region, Tensor
-from ..tensor_type import TensorType, axis_in, broadcast_shapes, common_dtype, is_size, same_dim, show_shape, sizes_in
 from .base import Op
 
 END = 2**31 - 1  # a slice bound past any end; the runtime computes indices in 32 bits

@@ -1,20 +1,20 @@
-"""The one recurrent layer that every framework's becomes. Its equations are in `mo_rnn.cells`."""
+"""The one recurrent layer that every framework's becomes. Its equations are in `mo_rnn.blocks.cells`."""
 
 from __future__ import annotations
 
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from .. import dims
+from ..core import dims
+from ..core.tensor_type import TensorType, common_dtype, show_shape
 from ..errors import ShapeError
 from ..record import Record
-from ..tensor_type import TensorType, common_dtype, show_shape
 from .base import Op
 
 T = TypeVar("T")
 
 
 class Activation(Record):
-    """A function of `mo_rnn.activations`, by name."""
+    """A function of `mo_rnn.blocks.activations`, by name."""
 
     name: str
     alpha: float = 0.0

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import dims
-from ..dims import Dim
+from ..core import dims
+from ..core.dims import Dim
+from ..core.tensor_type import DType, TensorType, common_dtype
 from ..errors import ShapeError
-from ..tensor_type import DType, TensorType, common_dtype
 from .base import Op
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from .. import ops
-from ..graph import Graph
+from ..core.graph import Graph
+from ..core.tensor import Derived, Tensor
 from ..options import Options
-from ..registry import Registry
-from ..tensor import Derived, Tensor
+from ..registration.registry import Registry
 from .compiled import Compiled, require_openvino
 from .references import Reference
 from .report import Difference, Report, difference

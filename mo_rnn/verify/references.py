@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from .. import pipeline
-from ..declarations import Runtime
-from ..evaluation import Evaluator
-from ..graph import Graph, Value
-from ..interface import extract_model
+from ..core.evaluation import Evaluator
+from ..core.graph import Graph, Value
 from ..options import InputSpec, Options
-from ..registry import Registry
+from ..reading.interface import extract_model
+from ..registration.declarations import Runtime
+from ..registration.registry import Registry
 from .compiled import Arrays, last_line, without_telemetry
 
 _EVALUATION = "our evaluation of the graph as extracted"

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.samples import Sizes, draw_inputs, size_candidates
 from ..errors import ConversionError, OptionError
-from ..samples import Sizes, draw_inputs, size_candidates
 from .compiled import Arrays, Compiled, last_line
 from .references import Reference
 from .streaming import answers_in_a_stream

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mo_rnn.graph import ancestors
+from mo_rnn.core.graph import ancestors
 from mo_rnn.ops.kernels import Kernel
 from mo_rnn.plugin import Builder, Node, Value, ops, replacer
 from mo_rnn.summary import LayerOrigin

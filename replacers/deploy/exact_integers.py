@@ -5,7 +5,7 @@ On a CPU with bfloat16 the runtime computes in it by default, which rounds whole
 
 from __future__ import annotations
 
-from mo_rnn.graph import ancestors
+from mo_rnn.core.graph import ancestors
 from mo_rnn.plugin import Graph, Node, Options, Origin, ops, replacer
 
 _KEEPS_WHOLE_NUMBERS = (

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from mo_rnn import axes
-from mo_rnn.axes import Place
+from mo_rnn.core import axes
+from mo_rnn.core.axes import Place
 from mo_rnn.plugin import Node, Value, ops
 
 

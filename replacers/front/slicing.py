@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from mo_rnn.graph import ancestors
+from mo_rnn.blocks.tf_layers import counts_up
+from mo_rnn.core.graph import ancestors
 from mo_rnn.plugin import Builder, Node, Value, dims, ops, replacer
-from mo_rnn.tf_layers import counts_up
 
 from ..loop_view import LoopView, State, only_returned
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 
-from mo_rnn.graph import ancestors
+from mo_rnn.core.graph import ancestors
 from mo_rnn.plugin import Builder, Node, Value, ops, replacer
 
 from ..loop_view import LoopView, only_returned

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import NamedTuple
 
-from mo_rnn.dims import Dim, Shape
+from mo_rnn.core.dims import Dim, Shape
 from mo_rnn.plugin import Builder, Node, Value, dims, ops, replacer
 
 from .reshapes import CLEAN_UP, before_reshapes, reshaped

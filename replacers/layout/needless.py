@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mo_rnn.graph import ancestors
+from mo_rnn.core.graph import ancestors
 from mo_rnn.plugin import Builder, Graph, Node, Options, Value, ops, replacer
 
 from ..rows import number_in

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mo_rnn.dims import Shape
+from mo_rnn.core.dims import Shape
 from mo_rnn.plugin import Builder, Node, Value, dims, ops, replacer
 
 # Early, so that recognition has fewer spellings to see through, and again after the layers are lowered.

@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from mo_rnn.graph import ancestors
+from mo_rnn.core.graph import ancestors
 from mo_rnn.plugin import Builder, Node, Value, ops, replacer
 
 from .reshapes import CLEAN_UP, reshaped

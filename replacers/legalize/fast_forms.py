@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from mo_rnn.dims import Shape
+from mo_rnn.core.dims import Shape
+from mo_rnn.core.tensor import Derived
 from mo_rnn.plugin import I64, Builder, Node, Stored, Tensor, Value, ops, replacer
-from mo_rnn.tensor import Derived
 
 
 class PRelu(ops.Elementwise, ir="opset1", ir_type="PReLU"):

@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
+from mo_rnn.core.tensor_type import is_size
 from mo_rnn.plugin import Builder, Node, TensorType, Value, ops, replacer
-from mo_rnn.tensor_type import is_size
 
 
 @replacer(ops.Tile, phase="legalize")

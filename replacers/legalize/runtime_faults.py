@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from mo_rnn.dims import Shape
+from mo_rnn.core.dims import Shape
 from mo_rnn.plugin import BOOL, I32, Builder, Node, UnsupportedError, Value, ops, replacer
 
 from .division import RoughFloorMod

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from mo_rnn.blocks.tf_layers import counts_up
 from mo_rnn.ops.block_lstm import BlockLSTM, BlockOutputs
 from mo_rnn.plugin import Builder, Declined, Node, Value, dims, ops, replacer
-from mo_rnn.tf_layers import counts_up
 
 from ..rows import all_equal, number_in
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from mo_rnn.core.tensor import Region
+from mo_rnn.core.tensor_type import DType
 from mo_rnn.plugin import Builder, Tensor, Value, dims, ops
-from mo_rnn.tensor import Region
-from mo_rnn.tensor_type import DType
 
 from ..rows import as_matrix, unwrapped
 from .affine import Affine, Direct

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from mo_rnn.blocks.tf_layers import counts_up
 from mo_rnn.plugin import Builder, Node, Value, dims, ops, replacer
-from mo_rnn.tf_layers import counts_up
 
 from .cell_weights import IdentityMatrix
 

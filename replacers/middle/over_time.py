@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mo_rnn.graph import ancestors
+from mo_rnn.core.graph import ancestors
 from mo_rnn.plugin import Builder, Node, Value, control, dims, ops
 
 from ..loop_view import LoopView

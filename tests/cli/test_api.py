@@ -10,7 +10,7 @@ import pytest
 
 import mo_rnn
 from mo_rnn import Between, InputSpec, convert_model
-from mo_rnn.keywords import read_options
+from mo_rnn.options.keywords import read_options
 from tests.helpers import assert_close, floats
 
 from .models import CAUSAL_GRU, answer, expected

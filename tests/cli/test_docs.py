@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from mo_rnn import cli, flags
+from mo_rnn import cli
+from mo_rnn.cli import flags
 
 from .models import ROOT, python
 

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mo_rnn import Between, ConversionError, InputSpec, OptionError, convert_model
-from mo_rnn.keywords import read_options
-from mo_rnn.option_syntax import ELEMENT_TYPES
+from mo_rnn.options.keywords import read_options
+from mo_rnn.options.syntax import ELEMENT_TYPES
 
 from .models import CAUSAL_GRU
 

@@ -13,8 +13,8 @@ from .models import CAUSAL_GRU, ROOT, modules_of, python
 @pytest.mark.parametrize("flag", ["--help", "--version"])
 def test_help_imports_nothing_heavy(flag):
     modules = modules_of(flag)
-    assert "mo_rnn.flags" in modules
-    assert not modules & {"numpy", "networkx", "onnx", "google", "mo_rnn.graph"}
+    assert "mo_rnn.cli.flags" in modules
+    assert not modules & {"numpy", "networkx", "onnx", "google", "mo_rnn.core.graph"}
 
 
 def convert_with_plugin(code, tmp_path):
@@ -39,7 +39,7 @@ def test_a_plugin_gets_all_of_networkx(tmp_path):
 
 
 def test_deferred_networkx_completes_itself():
-    code = "from mo_rnn import lean_networkx as lean; lean.load(); import networkx as nx, sys; "
+    code = "from mo_rnn.cli import lean_networkx as lean; lean.load(); import networkx as nx, sys; "
     code += "print('networkx.algorithms' in sys.modules, nx.is_tree(nx.path_graph(3)))"
     assert python("-c", code, check=True).stdout == "False True\n"
 

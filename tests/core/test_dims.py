@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mo_rnn import dims
+from mo_rnn.core import dims
 from mo_rnn.errors import ShapeError
 
 N, T = dims.unknown("N", of_input=True), dims.unknown("T", of_input=True)

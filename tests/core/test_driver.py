@@ -1,8 +1,8 @@
 import pytest
 
-from mo_rnn.declarations import Replacer
-from mo_rnn.driver import Driver
+from mo_rnn.core.driver import Driver
 from mo_rnn.plugin import ConversionError, Declined, ops
+from mo_rnn.registration.declarations import Replacer
 
 from ..helpers import build, op_counts
 

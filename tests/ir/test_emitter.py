@@ -3,11 +3,12 @@ import openvino as ov
 import pytest
 
 import mo_rnn
-from mo_rnn import dims, ir, ops
-from mo_rnn.builder import Builder
+from mo_rnn import ir, ops
+from mo_rnn.core import dims
+from mo_rnn.core.builder import Builder
+from mo_rnn.core.graph import Graph, Origin
+from mo_rnn.core.tensor_type import F32, TensorType
 from mo_rnn.errors import UnsupportedError
-from mo_rnn.graph import Graph, Origin
-from mo_rnn.tensor_type import F32, TensorType
 from tests.helpers import assert_close, build, compile_ir, floats, run
 
 from .sample import sample_outputs, write, write_sample

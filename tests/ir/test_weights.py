@@ -6,9 +6,9 @@ import pytest
 from mo_rnn.ir.weights import Weights
 
 from mo_rnn import ops
+from mo_rnn.core.tensor import BLOCK_BYTES, Derived, Stored
 from mo_rnn.errors import OptionError
-from mo_rnn.mapped_file import MappedFile
-from mo_rnn.tensor import BLOCK_BYTES, Derived, Stored
+from mo_rnn.reading.mapped_file import MappedFile
 from tests.helpers import build, floats
 
 from .sample import write

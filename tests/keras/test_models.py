@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from mo_rnn import convert_model, pipeline
+from mo_rnn.core.evaluation import Evaluator
 from mo_rnn.errors import UnsupportedError
-from mo_rnn.evaluation import Evaluator
 from mo_rnn.options import Options
-from mo_rnn.registry import Registry
+from mo_rnn.registration.registry import Registry
 from tests.helpers import assert_close, compile_file, compile_ir, native_kernels
 from tests.saved_models import assert_matches, names_in, unpack
 

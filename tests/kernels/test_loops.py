@@ -6,9 +6,11 @@ import numpy as np
 import openvino as ov
 import pytest
 
-from mo_rnn import control, layers, ops, pipeline
+from mo_rnn import ops, pipeline
+from mo_rnn.blocks import layers
+from mo_rnn.core import control
 from mo_rnn.options import Options
-from mo_rnn.registry import Registry
+from mo_rnn.registration.registry import Registry
 from tests.helpers import assert_close, build, compile_ir, floats, op_counts, rewrite, run
 
 WIDTH = 4

@@ -17,7 +17,7 @@ import mo_rnn
 from mo_rnn import pipeline
 from mo_rnn.errors import ConversionError, ModelError, UnsupportedError
 from mo_rnn.options import Options
-from mo_rnn.registry import Registry
+from mo_rnn.registration.registry import Registry
 from tests.helpers import assert_close, compile_file, compile_graph, floats, run
 
 from .oracle import check, convert, parse

@@ -6,7 +6,7 @@ import pytest
 from mo_rnn import pipeline
 from mo_rnn.errors import UnsupportedError
 from mo_rnn.options import Options
-from mo_rnn.registry import Registry
+from mo_rnn.registration.registry import Registry
 from tests.helpers import assert_close, evaluate, floats
 
 from .oracle import Fixed, answers, check, convert, single

@@ -6,7 +6,7 @@ import pytest
 from mo_rnn.extractors.onnx.loader import NEWEST_OPSET, OLDEST_OPSET
 from onnx import defs, helper
 
-from mo_rnn.registry import Registry
+from mo_rnn.registration.registry import Registry
 
 EXTRACTORS = Registry().extractors("onnx")
 REFUSED = {("Constant", "value_string"), ("Constant", "value_strings")}

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import mo_rnn
-from mo_rnn import op_table
+from mo_rnn.cli import op_table
 from mo_rnn.testing import op_counts
 from tests.helpers import assert_close, compile_ir, floats, native_kernels, run
 

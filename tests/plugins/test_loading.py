@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 
 import mo_rnn
-from mo_rnn import op_table
+from mo_rnn.cli import op_table
 from mo_rnn.errors import ModelError, OptionError, PluginError, UnsupportedError
 from mo_rnn.plugin import ConversionError, ops, replacer
-from mo_rnn.registry import Registry
+from mo_rnn.registration.registry import Registry
 from mo_rnn.testing import build, check_replacer, op_counts
 from tests.helpers import assert_close, floats, run
 

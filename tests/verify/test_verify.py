@@ -8,9 +8,9 @@ import pytest
 
 import mo_rnn
 from mo_rnn.cli import main
+from mo_rnn.core.samples import sample_inputs
 from mo_rnn.errors import ConversionError, OptionError
 from mo_rnn.plugin import I64, ops
-from mo_rnn.samples import sample_inputs
 from mo_rnn.testing import build
 from mo_rnn.verify.report import difference
 from tests.helpers import floats

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from mo_rnn import tf_layers
-from mo_rnn.einsum import einsum
+from mo_rnn.blocks import tf_layers
+from mo_rnn.blocks.einsum import einsum
 from mo_rnn.plugin import I32, I64, Builder, UnsupportedError, Value, activations, axis_in, control, known, layers, ops
 
 from ..attributes import ElementType, numeric

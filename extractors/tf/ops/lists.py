@@ -1,12 +1,12 @@
-"""TensorLists and TensorArrays, as `mo_rnn.lists` holds them. A TensorArray's items travel in its `flow`."""
+"""TensorLists and TensorArrays, as `mo_rnn.core.lists` holds them. A TensorArray's items travel in its `flow`."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from mo_rnn.blocks.tf_layers import counts_up
 from mo_rnn.plugin import I32, Builder, Size, UnsupportedError, Value, dims, known_dims, lists, ops
 from mo_rnn.record import Record
-from mo_rnn.tf_layers import counts_up
 
 from ..attributes import ElementType, StaticShape, numeric
 from . import tf_op

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from mo_rnn import tf_layers
+from mo_rnn.blocks import tf_layers
 from mo_rnn.plugin import I64, Builder, SourceNode, UnsupportedError, Value, known, layers, ops
 
 from . import tf_op

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from mo_rnn import tf_layers
+from mo_rnn.blocks import tf_layers
 from mo_rnn.plugin import I32, Builder, UnsupportedError, Value, axis_in, known, layers, ops
 
 from ..attributes import StaticShape

@@ -1,0 +1,1 @@
+"""The graph: its types and constants, and the ways to build, evaluate and rewrite it."""

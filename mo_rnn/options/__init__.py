@@ -1,0 +1,74 @@
+"""What the user asked for, as plain data. Plugins get it as `options`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple, TypeAlias
+
+from ..record import Record
+
+
+class Between(NamedTuple):
+    """A free dimension with bounds, both included."""
+
+    low: int = 0
+    high: int | None = None
+
+
+Dimension: TypeAlias = int | Between | None  # None is free
+
+
+class InputSpec(Record):
+    """One item of `--input`. Items with no name go to the model's inputs in order."""
+
+    name: str
+    shape: tuple[Dimension, ...] | None = None
+    dtype: Any = None
+    value: Any = None  # freezes the input to a constant
+
+
+class ChannelValues(NamedTuple):
+    """One item of `--mean_values` or `--scale_values`. Items with no name go to the inputs in order."""
+
+    name: str
+    values: tuple[float, ...]
+
+
+class Layout(NamedTuple):
+    """The axes of an input or an output, as lower-case names, "?" and "...". With a `target`, it is transposed."""
+
+    name: str
+    source: tuple[str, ...]
+    target: tuple[str, ...] = ()
+
+
+class Options(Record):
+    input: tuple[InputSpec, ...] = ()
+    output: tuple[str, ...] = ()
+    batch: int | None = None
+    model_name: str = "model"
+    compress_to_fp16: bool = False
+
+    framework: str | None = None
+    input_checkpoint: Path | None = None
+    input_model_is_text: bool = False
+    saved_model_tags: tuple[str, ...] = ()
+    signature: str | None = None
+    input_symbol: Path | None = None
+
+    stateful: bool = False
+    expose_states: bool = False
+    state_pairs: tuple[tuple[str, str], ...] = ()  # an input, and the output that is fed back into it
+
+    mean_values: tuple[ChannelValues, ...] = ()
+    scale_values: tuple[ChannelValues, ...] = ()
+    scale: float | None = None
+    reverse_input_channels: bool = False
+    layout: tuple[Layout, ...] = ()
+
+    extensions: tuple[Path | ModuleType, ...] = ()
+    disable_replacers: tuple[str, ...] = ()
+    dump_graphs: Path | None = None
+    verify: bool = False
+    verify_with: Path | None = None

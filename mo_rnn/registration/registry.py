@@ -1,0 +1,137 @@
+"""The plugins of one conversion: the built-in ones, the installed ones, and those that the user names."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..core.graph import Graph
+from ..errors import OptionError, PluginError
+from ..options import Options
+from .declarations import Emitter, Entry, Extractor, FrontEnd, Replacer, Runtime, declared
+from .extensions import Extension, Plugin, installed_plugins, load_extension, submodules
+from .faults import blamed_on, place_of
+
+AnyEntry = TypeVar("AnyEntry", FrontEnd, Extractor, Replacer, Emitter, Runtime)
+
+
+class Registry:
+    """A built-in module is imported only when it is asked for. Other plugins' entries come before the built-in ones.
+
+    `disabled` names the replacers to leave out.
+    """
+
+    def __init__(self, extensions: Iterable[Extension] = (), disabled: Iterable[str] = ()) -> None:
+        plugins = [*map(load_extension, dict.fromkeys(extensions)), *installed_plugins()]
+        self.plugins: list[Plugin] = list({plugin.package: plugin for plugin in plugins}.values())
+        self.disabled = tuple(disabled)
+        self._check_formats()
+        if self.disabled:
+            self.replacers()
+
+    def front_ends(self) -> list[FrontEnd]:
+        return self._entries(FrontEnd, submodules("mo_rnn.extractors", deep=False))
+
+    def front_end(self, path: Path, format: str | None = None) -> FrontEnd | None:
+        front_ends = {entry.format: entry for entry in self.front_ends()}
+        if format:
+            return _chosen("framework", format, front_ends)
+        for entry in front_ends.values():
+            with blamed_on(entry.recognises):
+                if entry.recognises(path):
+                    return entry
+        return None
+
+    def extractors(self, format: str) -> dict[str, list[Extractor]]:
+        """For each op type its extractors: those that override first, then the newest."""
+        table: dict[str, list[Extractor]] = {}
+        entries = self._entries(Extractor, _modules_of_format(format))
+        for entry in sorted(entries, key=lambda entry: (not entry.override, -entry.since)):
+            if entry.format == format:
+                table.setdefault(entry.op_type, []).append(entry)
+        return table
+
+    def runtimes(self, format: str) -> list[Runtime]:
+        return [entry for entry in self._entries(Runtime, _modules_of_format(format)) if entry.format == format]
+
+    def replacers(self) -> list[Replacer]:
+        entries = self._entries(Replacer, submodules("mo_rnn.replacers"))
+        for name in self.disabled:
+            _chosen("replacer", name, {entry.name: entry for entry in entries})
+        return [entry for entry in entries if entry.name not in self.disabled]
+
+    def emitter(self, name: str = "ir") -> Emitter:
+        return _chosen("emitter", name, {entry.name: entry for entry in self._entries(Emitter, ["mo_rnn.ir.emitter"])})
+
+    def emit(self, graph: Graph, path: Path, options: Options, name: str = "ir", progress: Any = None) -> Any:
+        """`progress` is passed on to an emitter that has a parameter of that name."""
+        function = self.emitter(name).function
+        keywords = {"progress": progress} if "progress" in inspect.signature(function).parameters else {}
+        with blamed_on(function):
+            return function(graph, path, options, **keywords)
+
+    def provider(self, entry: Entry) -> str:
+        """The name of the plugin that declares `entry`."""
+        return next((plugin.name for plugin in self.plugins if entry in plugin.entries), "built-in")
+
+    def _entries(self, kind: type[AnyEntry], built_in_modules: list[str]) -> list[AnyEntry]:
+        for module in built_in_modules:
+            importlib.import_module(module)
+        built_in = [entry for module in built_in_modules for entry in declared.get(module, ())]
+        sources = [*(plugin.entries for plugin in self.plugins), built_in]
+        return _without_overridden([[entry for entry in source if isinstance(entry, kind)] for source in sources])
+
+    def _check_formats(self) -> None:
+        """An extractor for a misspelt format would otherwise just never be found."""
+        for entry in (entry for plugin in self.plugins for entry in plugin.entries):
+            if isinstance(entry, Extractor | Runtime):
+                formats = [front_end.format for front_end in self.front_ends()]
+                if entry.format not in formats:
+                    raise PluginError(
+                        f"{place_of(entry.function)}: there is no format {entry.format!r}",
+                        hint=f"The formats are {', '.join(formats)}.",
+                    )
+
+
+def _modules_of_format(format: str) -> list[str]:
+    package = f"mo_rnn.extractors.{format}"
+    return submodules(package) if package in submodules("mo_rnn.extractors", deep=False) else []
+
+
+def _without_overridden(sources: list[list[AnyEntry]]) -> list[AnyEntry]:
+    """The entries of all plugins, of which the built-in one is the last. Two plugins may share no title."""
+    owners: dict[str, tuple[int, AnyEntry]] = {}
+    for source, entries in enumerate(sources):
+        for entry in entries:
+            owner, rival = owners.setdefault(entry.title, (source, entry))
+            if owner != source and rival.override == entry.override:
+                raise _clash(rival, entry)
+            if entry.override and not rival.override:
+                owners[entry.title] = (source, entry)
+    return [
+        entry
+        for source, entries in enumerate(sources)
+        for entry in entries
+        # An extractor stays for the versions that are older than its overrider's.
+        if owners[entry.title][0] == source or isinstance(entry, Extractor)
+    ]
+
+
+def _clash(first: Entry, second: Entry) -> PluginError:
+    hint = "Both say override=True; load only one." if first.override else "Give override=True to the one to use."
+    return PluginError(
+        f"{first.title} is declared twice: at {place_of(first.function)} and at {place_of(second.function)}", hint=hint
+    )
+
+
+def _chosen(kind: str, name: str, entries: dict[str, AnyEntry]) -> AnyEntry:
+    if name not in entries:
+        import difflib
+
+        nearest = difflib.get_close_matches(name, entries, n=8, cutoff=0)
+        listed = "The nearest are" if len(nearest) < len(entries) else "Choose from"
+        raise OptionError(f"unknown {kind} {name!r}", hint=f"{listed} {', '.join(nearest)}.")
+    return entries[name]
