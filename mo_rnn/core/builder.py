@@ -141,18 +141,23 @@ class Builder(NodeBuilder):
 
     def slice(self, x: Value, axis: int, start: Size | None = None, stop: Size | None = None, step: int = 1) -> Value:
         """Python's `x[start:stop:step]` along `axis`."""
+        axis = axis_in(x.rank, axis)
         if start is None:
             start = 0 if step > 0 else -1
         if stop is None:
             stop = ops.END if step > 0 else -ops.END
-        op = ops.Slice(axis_in(x.rank, axis), int(step))
-        size = x.shape[op.axis]
-        if (start, stop, step) == (0, size, 1):
+        if (start, stop, step) == (0, x.shape[axis], 1):
             return self.local(x)
-        bounds = [self._bound(bound, x) for bound in (start, stop)]
-        if step == -1 and op.span(x.type, *(bound.type for bound in bounds)) == (size - 1, -1):
+        key = (ops.Slice, x, axis, start, stop, step)  # each step of an unrolled chain cuts its weights alike
+        if known_part := x.constant and self.recall(key):
+            return known_part[0]
+        op, bounds = ops.Slice(axis, int(step)), [self._bound(bound, x) for bound in (start, stop)]
+        if step == -1 and op.span(x.type, *(bound.type for bound in bounds)) == (x.shape[axis] - 1, -1):
             return self.reverse(x, axis)
-        return self.add(op, x, *bounds)
+        part = self.add(op, x, *bounds)
+        if part.constant:
+            self.graph.folded[key] = (part,)
+        return part
 
     def _bound(self, bound: Size, x: Value) -> Value:
         size = bound.scalar if isinstance(bound, Value) and bound.constant else bound

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import networkx as nx
@@ -149,7 +149,7 @@ class Graph(_MultiDiGraph):
         self.carried = 0  # in a loop's body, how many states follow the first input and the first output
         self.captures: dict[Value, Value] = {}  # in a body, what an input stood for when the body was built
         self.settled_phase = ""  # the driver has nothing left to do here in this phase
-        self.folded: dict[tuple[ops.Op, tuple[Value | None, ...]], tuple[Value, ...]] = {}  # the builder's memory
+        self.folded: dict[Hashable, tuple[Value, ...]] = {}  # the builder's memory
         self._computed: dict[tuple[ops.Op, tuple[Value | None, ...]], Node] = {}
 
     @property

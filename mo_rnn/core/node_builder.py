@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextvars import ContextVar
 from typing import Any, Self, TypeAlias
 
@@ -56,7 +56,7 @@ class NodeBuilder:
         inputs = tuple([None if operand is None else self._input(op, operand, operands) for operand in operands])
         if existing := self.graph.find(op, inputs):
             return existing.outputs
-        if (folded := self.graph.folded.get((op, inputs))) and all(value.node in self.graph for value in folded):
+        if folded := self.recall((op, inputs)):
             return folded
         types = folding.infer(op, inputs)
         if folded := self.fold(op, inputs, types):
@@ -65,6 +65,11 @@ class NodeBuilder:
         node = self.graph.insert(op, inputs, types, self.origin)
         self.created.append(node)
         return node.outputs
+
+    def recall(self, key: Hashable) -> tuple[Value, ...] | None:
+        """What an earlier fold gave, if that is still in the graph."""
+        values = self.graph.folded.get(key)
+        return values if values and all([value.node in self.graph for value in values]) else None
 
     def fold(self, op: ops.Op, inputs: Sequence[Value | None], types: Sequence[Any]) -> tuple[Value, ...] | None:
         folded = folding.fold(op, inputs, types)

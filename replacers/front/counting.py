@@ -74,6 +74,16 @@ def bounds_become_trips(b: Builder, node: Node) -> dict[Value, Value] | None:
     return loop.rebuild(b)
 
 
+@replacer(ops.Loop, phase="front")
+def never_goes_on(b: Builder, node: Node) -> dict[Value, Value] | None:
+    """The bound of a loop over one step has folded into a condition that is always false."""
+    loop = LoopView(node)
+    if loop.sequences or all(condition.scalar != 0 for condition in loop.conditions):
+        return None
+    loop.trips, loop.conditions = _fewer(b, loop.trips, b.const(1)), []
+    return loop.rebuild(b)
+
+
 def _closes_in(loop: LoopView, condition: Value) -> bool:
     """Whether it compares two integers whose distance shrinks by 1 in each iteration."""
     if not isinstance(condition.node.op, ops.Less | ops.LessEqual):

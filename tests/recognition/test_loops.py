@@ -158,3 +158,15 @@ def test_a_counter_compared_as_a_float_still_counts():
 
     loop = only_loop(rewrite(build(model, x=("T",)), "front"))
     assert (str(loop.inputs[0].scalar), loop.op.sequences) == ("T", 1)
+
+
+def test_a_loop_over_one_step_is_counted(tmp_path):
+    def model(b, x):
+        def body(b, variables):
+            return [variables[0] + 1, variables[1] + b.gather(x, variables[0])]
+
+        return control.while_loop(b, lambda b, v: less(b, v[0], 1), body, [b.const(0), b.const([1.0, 2.0])])
+
+    graph = rewrite(build(model, x=(1, 2)), "front")
+    assert (only_loop(graph).inputs[0].scalar, only_loop(graph).op.sequences) == (1, 1)
+    assert_close(run(compile_graph(graph, tmp_path), floats(1, 2)), [1, floats(1, 2)[0] + [1, 2]])
