@@ -10,7 +10,7 @@ from mo_rnn.plugin import Builder, Node, Value, ops, replacer
 
 from ..rows import RowMask, hold_of, readers, real_steps, shaped_like, unwrapped
 from .first_step import first_step
-from .last_real_step import read_at_lengths
+from .last_real_step import Picked, read_at_lengths, starts_a_stack
 from .masking import discarding_mask, is_masked_out, zero_where_masked
 from .stacking import Stacker
 
@@ -33,18 +33,11 @@ def roll_chain(b: Builder, node: Node) -> dict[Value, Value] | None:
     ports, head = ops.Ports(*node.inputs), _link(node)
     zero_start = None if head.mask else first_step(b, node)
     before = [_Link(zero_start.x, zero_start.states, zero_start.states)] if zero_start else []
-    links = _chain(node, before) or _chain(node, before := [])
-    if before:
+    links, picked = _usable_chain(b, node, before)
+    if before and not links:
+        links, picked = _usable_chain(b, node, [])
+    elif before:
         ports = ports._replace(h0=None, c0=None)
-
-    # A layer returns no c but the last, so the chain ends where another is read, unless that is each row's last.
-    pairs = list(enumerate(itertools.pairwise(links)))[len(before) :]
-    ends = [i for i, (link, following) in pairs if _is_read([*link.results[1:], *link.states[1:]], link, following)]
-    picked = None
-    if ends and not head.mask:
-        picked = read_at_lengths(b, [link.states for link in links], {n for link in links for n in link.nodes})
-    if ends and not picked:
-        links = links[: ends[0] + 1]
     if len(links) < 2 or len({link.x.shape[0] == 1 for link in links} | {node.output.shape[0] == 1}) > 1:
         return None
 
@@ -66,16 +59,30 @@ def roll_chain(b: Builder, node: Node) -> dict[Value, Value] | None:
     return replacements | {old: shaped_like(b, finals[1], old) for old in last_cell_states}
 
 
-def _chain(head: Node, before: list[_Link]) -> list[_Link]:
+def _usable_chain(b: Builder, head: Node, before: list[_Link]) -> tuple[list[_Link], Picked | None]:
+    """A layer returns no c but the last, so the chain ends where another is read, unless that is each row's last."""
+    if len(head.outputs) == 2 and starts_a_stack(head.outputs[1]):
+        links = before + list(_independent(head, before))
+        nodes = {node for link in links for node in link.nodes}
+        if not any(link.mask for link in links) and (picked := read_at_lengths(b, [x.states for x in links], nodes)):
+            return links, picked
+    links = []
+    for link in _independent(head, before):
+        if links and _is_read([*links[-1].results[1:], *links[-1].states[1:]], links[-1], link):
+            break
+        links.append(link)
+    return (before + links if links else []), None
+
+
+def _independent(head: Node, before: list[_Link]) -> Iterator[_Link]:
     """The steps that follow each other with one cell, while no input depends on an earlier step's output."""
-    links, nodes = list(before), {node for link in before for node in link.nodes}
+    nodes = {node for link in before for node in link.nodes}
     independent: set[Node] = set()
     for link in _successive(head):
         if _reads_any([link.x, *([link.mask.flags] if link.mask else [])], nodes, independent):
-            break
-        links.append(link)
+            return
+        yield link
         nodes |= link.nodes
-    return links if len(links) > len(before) else []
 
 
 def _successive(head: Node) -> Iterator[_Link]:

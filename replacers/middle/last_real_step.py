@@ -15,6 +15,11 @@ class Picked(NamedTuple):
     cell_states: list[Value]  # the picks of c
 
 
+def starts_a_stack(state: Value) -> bool:
+    """It may come second, after a first step that was folded."""
+    return any(isinstance(join.op, ops.Concat) and state in map(unwrapped, join.inputs[:2]) for join in readers(state))
+
+
 def read_at_lengths(b: Builder, states: Sequence[Sequence[Value]], chain: set[Node]) -> Picked | None:
     """`states` holds each step's h and c. Nothing outside the `chain` may see a step past a row's length."""
     hidden, cells = ([*_stack_readers(column, chain)] for column in zip(*states))
