@@ -32,7 +32,7 @@ class Draft:
         self.folder = folder
         self.random = np.random.RandomState(zlib.crc32(folder.name.encode()))
         self.batch = self.pick("N", "N", "N", 1, 3)
-        self.time = self.pick("T", "T", self.size(2, 10))
+        self.time = self.pick("T", "T", self.pick(1, self.size(2, 10), self.size(2, 10), self.size(2, 10)))
         self.feeds, self.notes = [], []
         self.layers = 0  # recurrent layers times directions
         self.plain = True  # whether they can all run on native kernels
@@ -53,7 +53,7 @@ class Draft:
 
     def fix(self, batch=False, time=False):
         self.batch = self.size(1, 3) if batch and self.batch == "N" else self.batch
-        self.time = self.size(2, 8) if time and self.time == "T" else self.time
+        self.time = self.size(1, 8) if time and self.time == "T" else self.time
 
     def note(self, what, **options):
         self.notes.append(" ".join([what, *(f"{name}={value}" for name, value in options.items())]))
