@@ -65,6 +65,7 @@ def read_outputs_at_once(b: Builder, node: Node) -> dict[Value, Value]:
         readers = [user.op for user in output.users if not isinstance(user.op, ops.ShapeOf | ops.Result)]
         if not is_fixed and readers and Barrier() not in readers:
             sizes = b.add(BarrierShape(), output)
-            stop = b.reduce(ops.ReduceMax, sizes, 0, keep_dims=True)  # no constant, whichever size is free
+            # No constant, whichever size is free. Not the largest: OpenVINO 2024 miscompiles ReduceMax of a Concat.
+            stop = b.reduce(ops.ReduceSum, sizes, 0, keep_dims=True)
             copies[output] = b.add(Barrier(), output, [0], stop, [1], [0])
     return copies
