@@ -6,8 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from mo_rnn.blocks.einsum import einsum
-from mo_rnn.plugin import BOOL, Builder, SourceNode, UnsupportedError, Value, extractor, ops
+from mo_rnn.plugin import BOOL, Builder, SourceNode, UnsupportedError, Value, einsum, extractor, ops
 
 from . import Masked
 from .activation import masked_softmax

@@ -9,13 +9,13 @@ from mo_rnn.plugin import (
     F32,
     Body,
     Builder,
+    Dim,
     Scope,
     SourceNode,
     UnsupportedError,
     Value,
     activations,
     control,
-    dims,
     extractor,
     layers,
     ops,
@@ -43,7 +43,7 @@ class Sweep(NamedTuple):
 class Stage(NamedTuple):
     """A cell, given its input sequence. `run` takes the first states, if any, and gives the output and the last."""
 
-    state_shapes: list[Sequence[dims.Dim]]  # without the batch
+    state_shapes: list[Sequence[Dim]]  # without the batch
     run: Callable[[Sequence[Value], Sweep], Sequence[Value]]
     outputs_state: bool = True  # whether a step's output is its first state
 
@@ -156,7 +156,7 @@ def _looped(
     b: Builder,
     x: Value,
     step: Callable[[Builder, Value, Sequence[Value]], Sequence[Value]],
-    state_shapes: list[Sequence[dims.Dim]],
+    state_shapes: list[Sequence[Dim]],
 ) -> Stage:
     def run(given: Sequence[Value], sweep: Sweep) -> Sequence[Value]:
         def one_step(b: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:

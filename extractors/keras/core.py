@@ -67,7 +67,7 @@ def differs(b: Builder, x: Any, y: Any) -> Value:
 
 
 @extractor("keras", "Masking")
-def masking(b: Builder, x: Value, *, mask_value: float) -> Masked:
+def masking_layer(b: Builder, x: Value, *, mask_value: float) -> Masked:
     mask = b.reduce(ops.ReduceLogicalOr, differs(b, x, mask_value), -1)
     return Masked(x if mask_value == 0 else b.where(b.unsqueeze(mask, -1), x, 0), mask)
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from mo_rnn.blocks import tf_layers
-from mo_rnn.blocks.einsum import einsum
+from mo_rnn.blocks import tf_ops
 from mo_rnn.blocks.precision import working_dtype
-from mo_rnn.plugin import I32, Builder, SourceNode, Value, extractor, layers, ops
+from mo_rnn.plugin import I32, Builder, SourceNode, Value, einsum, extractor, layers, ops
 
 from .activation import activate
 from .config import flattened
@@ -191,7 +190,7 @@ def expand_dims(b: Builder, x: Value, *, axis: Any) -> Value:
 
 @extractor("keras", "ops.Squeeze", "tf.compat.v1.squeeze", "tf.squeeze")
 def squeeze(b: Builder, x: Value, *, axis: Any = None) -> Value:
-    return tf_layers.squeeze(b, x, () if axis is None else flattened(axis))
+    return tf_ops.squeeze(b, x, () if axis is None else flattened(axis))
 
 
 @extractor("keras", "ops.Flip", "tf.reverse")

@@ -18,7 +18,7 @@ from mo_rnn.plugin import (
     UnsupportedError,
     Value,
     extractor,
-    layers,
+    masking,
     ops,
 )
 
@@ -101,7 +101,7 @@ def recurrent(
 def _from_sequence(b: Builder, y: Value, sweep: cells.Sweep, repeats: bool, return_sequences: bool) -> Value:
     """The layer's output, from that of each step in the input's order."""
     if sweep.mask and repeats:
-        y = layers.repeat_last_output(b, y, sweep.mask, sweep.time_axis, 0, sweep.backwards)
+        y = masking.repeat_last_output(b, y, sweep.mask, sweep.time_axis, 0, sweep.backwards)
     if not return_sequences:
         return b.gather(y, 0 if sweep.backwards else -1, sweep.time_axis)
     return b.reverse(y, sweep.time_axis) if sweep.backwards else y

@@ -8,6 +8,7 @@ from typing import Any
 from mo_rnn.plugin import (
     I64,
     Builder,
+    Dim,
     ShapeError,
     SourceNode,
     UnsupportedError,
@@ -48,7 +49,7 @@ def _window(stride: Any, dilate: Any, pad: Any, layout: str | None) -> layers.Wi
     return layers.Window(ints(stride), ints(dilate), ints(pad), ints(pad))
 
 
-def _check_filters(weight: Value, kernel: Any, filters: dims.Dim, num_filter: int) -> None:
+def _check_filters(weight: Value, kernel: Any, filters: Dim, num_filter: int) -> None:
     if weight.shape[2:] != ints(kernel) or filters != num_filter:
         raise ShapeError(f"its weight is {weight.type}, but it has {num_filter} filters of {list(ints(kernel))}")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mo_rnn.blocks import packed_rnn
-from mo_rnn.plugin import I64, Builder, ModelError, UnsupportedError, Value, extractor, layers, ops
+from mo_rnn.plugin import I64, Builder, ModelError, UnsupportedError, Value, extractor, masking, ops
 
 
 @extractor("mxnet", "RNN")
@@ -59,7 +59,7 @@ def sequence_mask(
 ) -> Value:
     if not (lengths and use_sequence_length):
         return x
-    return b.where(b.unsqueeze(layers.length_mask(b, lengths, x, axis), range(2, x.rank)), x, value)
+    return b.where(b.unsqueeze(masking.length_mask(b, lengths, x, axis), range(2, x.rank)), x, value)
 
 
 @extractor("mxnet", "SequenceLast")

@@ -12,6 +12,7 @@ from mo_rnn.blocks.precision import working_dtype
 from mo_rnn.plugin import (
     I64,
     Builder,
+    Dim,
     ShapeError,
     SourceNode,
     UnsupportedError,
@@ -93,9 +94,9 @@ def reshape(
     return b.reshape(x, _decoded(list(ints(shape)[::step]), list(x.shape[::step]))[::step])
 
 
-def _decoded(codes: list[int], unread: list[dims.Dim]) -> list[dims.Dim]:
+def _decoded(codes: list[int], unread: list[Dim]) -> list[Dim]:
     """0 copies a dimension, -1 takes what is left, -2 copies the rest, -3 merges two, and -4 splits one in two."""
-    sizes: list[dims.Dim] = []
+    sizes: list[Dim] = []
     while codes:
         code = codes.pop(0)
         count = {-2: len(unread), -3: 2}.get(code, 1)

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from mo_rnn.core.tensor_type import DType
-from mo_rnn.plugin import MappedFile, UnsupportedError
+from mo_rnn.plugin import DType, MappedFile, UnsupportedError
 
 from .schema import DATA_TYPES, REFERENCE
 

@@ -10,8 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from mo_rnn.core.control import MOST_NESTING
-from mo_rnn.plugin import ModelError, SourceGraph, SourceInput, SourceNode, UnsupportedError
+from mo_rnn.plugin import ModelError, SourceGraph, SourceInput, SourceNode, UnsupportedError, control
 
 from .bodies import Function, while_nodes
 from .nodes import finish, identity, origin, refused_assignments
@@ -46,8 +45,8 @@ class _Regions:
 
     def place(self, node: SourceNode) -> None:
         region = max((self.region_of.get(name, ()) for name in (*node.inputs, *node.after)), key=len, default=())
-        if len(region) > MOST_NESTING:
-            raise UnsupportedError(f"loops and branches are nested more than {MOST_NESTING} deep")
+        if len(region) > control.MOST_NESTING:
+            raise UnsupportedError(f"loops and branches are nested more than {control.MOST_NESTING} deep")
         match node.op_type:
             case "Enter":
                 frame = node.attributes["frame_name"]

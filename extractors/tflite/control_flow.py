@@ -1,16 +1,8 @@
-"""Loops, branches, variables, and the tensor lists that loops fill."""
+"""Loops, branches and variables."""
 
 from __future__ import annotations
 
-from typing import Any
-
-import numpy as np
-
-from mo_rnn.plugin import BOOL, I64, Body, Builder, UnsupportedError, Value, control, extractor, lists, ops
-
-from . import shapes
-
-_TENSORFLOW_TYPES = {1: np.float32, 2: np.float64, 3: np.int32, 9: np.int64, 10: np.bool_, 19: np.float16}
+from mo_rnn.plugin import Body, Builder, Value, control, extractor
 
 
 @extractor("tflite", "WHILE")
@@ -43,87 +35,3 @@ def write_state(b: Builder, value: Value, *, name: str) -> Value:
 @extractor("tflite", "READ_VARIABLE")
 def read_variable(b: Builder, current: Value) -> Value:
     return current
-
-
-@extractor("tflite", "splice")
-def splice(
-    b: Builder,
-    middle: Value,
-    items: Value,
-    head_begin: Value,
-    head_size: Value,
-    tail_begin: Value,
-    tail_size: Value,
-    **options: Any,
-) -> Value:
-    """A CONCATENATION of a SLICE of `items`, `middle`, and another. It is how the converter writes into a list."""
-    bounds = [bound.type.content for bound in (head_begin, head_size, tail_begin, tail_size)]
-    if bounds[1] and _is_one_item(middle, items) and not options:
-        index, zeros, rest = bounds[1][0], (0,) * (items.rank - 1), (-1,) * (items.rank - 1)
-        if bounds == [(0, *zeros), (index, *rest), (index + 1, *zeros), (-1, *rest)]:
-            return lists.set_item(b, items, _first_element(b, head_size), _only_item(b, middle))
-    head, tail = shapes.slice_(b, items, head_begin, head_size), shapes.slice_(b, items, tail_begin, tail_size)
-    return shapes.concatenation(b, head, middle, tail, **options)
-
-
-@extractor("tflite", "DYNAMIC_UPDATE_SLICE")
-def dynamic_update_slice(b: Builder, x: Value, update: Value, starts: Value) -> Value:
-    """Starts are clamped so that the update fits; a loop that writes into a list stays within it anyway."""
-    if x.shape == update.shape:
-        return update
-    if b.parent and _is_one_item(update, x) and x.shape[1:] == update.shape[1:]:
-        return lists.set_item(b, x, _first_element(b, starts), _only_item(b, update))
-    room = b.shape(x) - b.shape(update)
-    before = b.add(ops.Minimum(), b.add(ops.Maximum(), b.cast(starts, I64), 0), room)
-    covered = b.pad(b.full(b.shape(update), 1.0), before, room - before)
-    return b.broadcast(b.where(b.cast(covered, BOOL), b.pad(update, before, room - before), x), b.shape(x))
-
-
-def _is_one_item(part: Value, items: Value) -> bool:
-    return part.rank == items.rank and part.shape[:1] == (1,)
-
-
-def _only_item(b: Builder, part: Value) -> Value:
-    """`part[0]`; where `part` was made by adding that axis, the very value that it was made from."""
-    if part.made_by(ops.Reshaping) and part.node.inputs[0].shape == part.shape[1:]:
-        return part.node.inputs[0]
-    return b.squeeze(part, 0)
-
-
-def _first_element(b: Builder, vector: Value) -> Value:
-    """`vector[0]`; where the vector was put together from scalars, that very scalar."""
-    value = vector
-    while value.rank and (value.made_by(ops.Concat) or value.made_by(ops.Reshaping)) and value.shape[0] != 0:
-        value = value.node.inputs[0]
-    return b.gather(vector, 0) if value.rank else value
-
-
-@extractor("tflite", "FlexTensorListReserve")
-def reserve(b: Builder, item_shape: Value, length: Value, *, element_dtype: int) -> Value:
-    if element_dtype not in _TENSORFLOW_TYPES:
-        raise UnsupportedError(f"a list of TensorFlow's type {element_dtype} is not supported")
-    return lists.empty(b, length, _TENSORFLOW_TYPES[element_dtype])
-
-
-@extractor("tflite", "FlexTensorListFromTensor", "FlexTensorListStack")
-def stacked(b: Builder, items: Value, item_shape: Value, *, element_dtype: int) -> Value:
-    return items
-
-
-@extractor("tflite", "FlexTensorListGetItem")
-def get_item(b: Builder, items: Value, index: Value, item_shape: Value, *, element_dtype: int) -> Value:
-    return b.gather(items, index)
-
-
-@extractor("tflite", "FlexTensorListSetItem")
-def set_item(
-    b: Builder, items: Value, index: Value, item: Value, *, element_dtype: int, resize_if_index_out_of_bounds: int = 0
-) -> Value:
-    if resize_if_index_out_of_bounds:
-        raise UnsupportedError("a list that grows as it is written is not supported")
-    return lists.set_item(b, items, index, item)
-
-
-@extractor("tflite", "FlexTensorListLength")
-def length(b: Builder, items: Value) -> Value:
-    return b.cast(b.dim(items, 0), np.int32)

@@ -99,9 +99,8 @@ class _Reader:
         self.file, self.depth = file, depth
         self.table: Table = item(file.subgraphs, index, "subgraph")
         self.tensors = [TensorInfo(table) for table in self.table.tables(schema.Subgraph.TENSORS)]
-        self.inputs, self.outputs = (
-            self._infos(self.table, slot) for slot in (schema.Subgraph.INPUTS, schema.Subgraph.OUTPUTS)
-        )
+        self.inputs = self._infos(self.table, schema.Subgraph.INPUTS)
+        self.outputs = self._infos(self.table, schema.Subgraph.OUTPUTS)
         ports_first = dict.fromkeys([*self.inputs, *self.outputs, *self.tensors])
         self.names = {info: file.unique(info.name) for info in ports_first}
         self.current: dict[TensorInfo, str] = {}  # the source tensor that holds a tensor's real values
@@ -139,12 +138,11 @@ class _Reader:
 
     def aliases(self, signature: Table) -> dict[str, str]:
         slots = schema.Signature
-        return {
-            port.text(slots.PORT_NAME): self.names[
-                item(self.tensors, port.number(slots.PORT_TENSOR, "uint32"), "tensor")
-            ]
-            for port in signature.tables(slots.OUTPUTS) + signature.tables(slots.INPUTS)
-        }
+        aliases = {}
+        for port in signature.tables(slots.OUTPUTS) + signature.tables(slots.INPUTS):
+            info = item(self.tensors, port.number(slots.PORT_TENSOR, "uint32"), "tensor")
+            aliases[port.text(slots.PORT_NAME)] = self.names[info]
+        return aliases
 
     def _infos(self, table: Table, slot: int) -> list[Any]:
         """The tensors that a list of indices names. An operator's -1 is an operand that is left out."""
@@ -182,9 +180,8 @@ class _Reader:
             raise ModelError(f"it has more than {MOST_NODES:,} operators, which is the limit")
         for operator in operators:
             op_type = item(self.file.op_types, operator.number(schema.Operator.CODE, "uint32"), "operator code")
-            inputs, outputs = (
-                self._infos(operator, slot) for slot in (schema.Operator.INPUTS, schema.Operator.OUTPUTS)
-            )
+            inputs = self._infos(operator, schema.Operator.INPUTS)
+            outputs = self._infos(operator, schema.Operator.OUTPUTS)
             attributes = schema.options(op_type, operator)
             if op_type.startswith("Flex"):
                 found = _FLEX_ATTRIBUTE.findall(operator.raw(schema.Operator.CUSTOM_OPTIONS))
@@ -262,11 +259,9 @@ class _Reader:
         if len(parts) != 3:
             return None
         before, after = self.nodes.get(parts[0]), self.nodes.get(parts[2])
-        if not (
-            before and after and before.op_type == after.op_type == "SLICE" and before.inputs[:1] == after.inputs[:1]
-        ):
-            return None
-        return [parts[1], *before.inputs, *after.inputs[1:]]
+        if before and after and before.op_type == after.op_type == "SLICE" and before.inputs[:1] == after.inputs[:1]:
+            return [parts[1], *before.inputs, *after.inputs[1:]]
+        return None
 
     def _add_operator(
         self, op_type: str, operands: list[Any], inputs: list[Any], outputs: list[Any], attributes: dict[str, Any]
@@ -276,13 +271,12 @@ class _Reader:
         results = []
         for info in outputs:
             name = self.names[info]
-            results.append(self.file.unique(f"{name}/real") if info.grid else name)
-            rounded = info.grid and not on_grid
-            self.current[info] = (
-                self._add("snap", results[-1:], f"{name}/rounded", grid=info.grid) if rounded else results[-1]
-            )
-        for info, result in zip(outputs[:1], results):
-            self.nodes[result] = SourceNode(self.names[info], op_type, operands, results, attributes)
+            result = self.current[info] = self.file.unique(f"{name}/real") if info.grid else name
+            results.append(result)
+            if info.grid and not on_grid:
+                self.current[info] = self._add("snap", [result], f"{name}/rounded", grid=info.grid)
+        if outputs:
+            self.nodes[results[0]] = SourceNode(self.names[outputs[0]], op_type, operands, results, attributes)
         for info in inputs:
             if info in self.state_tensors:
                 self.state_tensors[info] = [self.state_tensors[info][0], *results]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from mo_rnn.blocks import tf_layers
+from mo_rnn.blocks import tf_ops
 from mo_rnn.plugin import Builder, SourceNode, UnsupportedError, Value, activations, extractor, layers, ops
 
 _ACTIVATIONS = {
@@ -18,7 +18,7 @@ _ACTIVATIONS = {
     "elu": ops.Activation("elu", 1.0),
     "hard_swish": ops.Activation("hard_swish"),
 }
-_L2_EPSILON = 1e-6
+_LEAST_NORM = 1e-6
 
 
 def fused_activation(name: str) -> ops.Activation:
@@ -66,8 +66,7 @@ def log_softmax(b: Builder, x: Value) -> Value:
 
 @extractor("tflite", "L2_NORMALIZATION")
 def l2_normalization(b: Builder, x: Value, *, activation: str = "none") -> Value:
-    norm = b.add(ops.Sqrt(), b.reduce(ops.ReduceSum, x * x, -1, keep_dims=True))
-    return bounded(b, x / b.add(ops.Maximum(), norm, _L2_EPSILON), activation)
+    return bounded(b, layers.unit_length(b, x, [-1], _LEAST_NORM**2), activation)
 
 
 @extractor("tflite", "FULLY_CONNECTED")
@@ -89,7 +88,7 @@ def fully_connected(
 
 @extractor("tflite", "BATCH_MATMUL")
 def batch_matmul(b: Builder, x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False) -> Value:
-    return (b.move_axis(x, -1, -2) if adj_x else x) @ (b.move_axis(y, -1, -2) if adj_y else y)
+    return layers.matmul(b, x, y, adj_x, adj_y)
 
 
 @extractor("tflite", "EMBEDDING_LOOKUP")
@@ -135,16 +134,8 @@ def transposed_convolution(
     stride_h: int = 0,
     activation: str = "none",
 ) -> Value:
-    """The whole result, cut or extended to `output_shape`."""
-    y = layers.transposed_convolution(
-        b, x, b.transpose(weights, (3, 0, 1, 2)), None, _window("valid", stride_h, stride_w)
-    )
-    for axis in (1, 2):
-        size = b.scalar(b.gather(output_shape, axis))
-        surplus = b.dim(y, axis) - size
-        front = b.add(ops.Divide(), b.add(ops.Maximum(), surplus, 0), 2) if padding == "same" else b.const(0)
-        y = b.pad_axis(y, axis, 0, b.add(ops.Maximum(), -surplus, 0))
-        y = b.slice(y, axis, front, front + size)
+    weights = b.transpose(weights, (3, 0, 1, 2))
+    y = tf_ops.transposed_convolution(b, x, weights, output_shape, _window(padding, stride_h, stride_w))
     return bounded(b, y + bias if bias else y, activation)
 
 
@@ -166,4 +157,4 @@ def resize(
     align_corners: bool = False,
     half_pixel_centers: bool = False,
 ) -> Value:
-    return tf_layers.resize_image(b, x, size, node.op_type == "RESIZE_BILINEAR", align_corners, half_pixel_centers)
+    return tf_ops.resize_image(b, x, size, node.op_type == "RESIZE_BILINEAR", align_corners, half_pixel_centers)

@@ -74,9 +74,8 @@ def _full_lstm(
     proj_clip: float = 0.0,
 ) -> Value:
     """`weights` are by gate (i, f, c, o): W, R, peepholes (none for c) and biases; then the projection and its bias."""
-    w, r, peepholes, biases, (projection, projection_bias) = (
-        weights[:4], weights[4:8], weights[8:11], weights[11:15], weights[15:]
-    )  # fmt: skip
+    w, r, peepholes, biases = weights[:4], weights[4:8], weights[8:11], weights[11:15]
+    projection, projection_bias = weights[15:]
     if activation == "none":
         raise UnsupportedError(
             "an LSTM with no activation is not supported, because LiteRT's result for it is arbitrary"

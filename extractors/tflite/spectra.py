@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mo_rnn.blocks import tf_layers
-from mo_rnn.plugin import Builder, Value, axis_in, extractor, known, ops
+from mo_rnn.blocks import tf_ops
+from mo_rnn.plugin import Builder, Value, axis_in, extractor, known, ops, shaping
 
 
 @extractor("tflite", "complex RFFT2D")
 def rfft2d(b: Builder, x: Value, lengths: Value) -> Value:
     height, width = known(lengths, "the FFT's length")
-    for axis, length in ((-2, height), (-1, width)):
-        cut = b.slice(x, axis, 0, length)
-        x = b.pad_axis(cut, axis, 0, length - b.dim(cut, axis))
+    x = shaping.fit(b, shaping.fit(b, x, -2, height), -1, width)
     rows = b.add(ops.RDFT(x.rank - 1), x)
     return rows if height == 1 else b.add(ops.DFT(x.rank - 2), rows)
 
@@ -25,7 +23,7 @@ def reshape(b: Builder, z: Value, shape: Value, *, new_shape: Sequence[int] = ()
 
 @extractor("tflite", "complex SQUEEZE")
 def squeeze(b: Builder, z: Value, *, axes: Sequence[int] = ()) -> Value:
-    return tf_layers.squeeze(b, z, [axis_in(z.rank - 1, axis) for axis in axes])
+    return tf_ops.squeeze(b, z, [axis_in(z.rank - 1, axis) for axis in axes])
 
 
 @extractor("tflite", "complex REAL")

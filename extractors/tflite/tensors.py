@@ -8,9 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mo_rnn.core.tensor import Derived
-from mo_rnn.core.tensor_type import DType
-from mo_rnn.plugin import F32, MappedFile, ModelError, Stored, Tensor, ops, side_file
+from mo_rnn.plugin import F32, Derived, DType, MappedFile, ModelError, Stored, Tensor, ops, side_file
 
 from . import schema
 from .flatbuffer import Table, item
@@ -26,10 +24,11 @@ class Grid(NamedTuple):
 
     def operands(self, rank: int) -> tuple[Stored, Stored]:
         """The scale and the zero point, shaped to broadcast against the tensor."""
-        shape = [-1 if axis == min(self.axis, rank - 1) else 1 for axis in range(rank)] if len(self.scales) > 1 else []
-        return Stored(np.array(self.scales, F32).reshape(shape)), Stored(
-            np.array(self.zero_points).astype(self.dtype).reshape(shape)
-        )
+        shape = []
+        if len(self.scales) > 1:
+            shape = [-1 if axis == min(self.axis, rank - 1) else 1 for axis in range(rank)]
+        scale, zero_point = np.array(self.scales, F32), np.array(self.zero_points).astype(self.dtype)
+        return Stored(scale.reshape(shape)), Stored(zero_point.reshape(shape))
 
 
 class TensorInfo:

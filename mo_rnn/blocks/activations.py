@@ -20,6 +20,10 @@ def prelu(b: Builder, x: Value, slope: Operand) -> Value:
     return b.where(b.add(ops.Less(), x, 0), x * slope, x)
 
 
+def softsign(b: Builder, x: Value) -> Value:
+    return x / (1 + b.add(ops.Abs(), x))
+
+
 def _affine(x: Value, alpha: float, beta: float) -> Value:
     scaled = x if alpha == 1 else x * alpha
     return scaled + beta if beta else scaled
@@ -38,7 +42,7 @@ _FUNCTIONS: dict[str, Callable[[Builder, Value, float, float], Value]] = {
     "thresholded_relu": lambda b, x, alpha, beta: b.where(b.add(ops.Less(), alpha, x), x, 0),
     "elu": lambda b, x, alpha, beta: b.add(ops.Elu(alpha), x),
     "selu": lambda b, x, alpha, beta: beta * b.add(ops.Elu(alpha), x),
-    "softsign": lambda b, x, alpha, beta: x / (1 + b.add(ops.Abs(), x)),
+    "softsign": lambda b, x, alpha, beta: softsign(b, x),
     "softplus": lambda b, x, alpha, beta: b.add(ops.SoftPlus(), x),
     "swish": lambda b, x, alpha, beta: x * b.add(ops.Sigmoid(), x),
     "hard_swish": lambda b, x, alpha, beta: x * b.add(ops.Clamp(0.0, 1.0), _affine(x, 1 / 6, 0.5)),

@@ -10,7 +10,7 @@ from ..core import control
 from ..core.builder import Builder
 from ..core.graph import Value
 from ..ops import Ports
-from . import layers
+from . import layers, masking
 from .activations import activate
 
 
@@ -54,7 +54,7 @@ def gate_rows(b: Builder, op: ops.Recurrent, stacked: Value, axis: int = 0) -> d
 def plain_loop(b: Builder, layer: ops.RNNSequence, ports: Ports[Value]) -> tuple[Value, ...]:
     """The layer's outputs by its definition: one step an iteration."""
     time, backwards = layer.sequence_dim, layer.direction == "reverse"
-    mask = layers.length_mask(b, ports.lengths, ports.x, time) if ports.lengths else ports.mask
+    mask = masking.length_mask(b, ports.lengths, ports.x, time) if ports.lengths else ports.mask
     sequences = [
         b.move_axis(x, time, 0) for x in (input_product(b, layer, ports), *([b.unsqueeze(mask, 2)] if mask else []))
     ]

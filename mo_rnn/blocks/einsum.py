@@ -48,14 +48,17 @@ def einsum(b: Builder, equation: str, operands: Sequence[Value]) -> Value:
 
 
 def _spelled_out(labels: str, rank: int) -> str:
-    return labels.replace("...", _ELLIPSIS_LABELS[len(_ELLIPSIS_LABELS) - rank + len(labels) - 3 :])
+    """Gives a label to each axis that "..." stands for. They line up from the right, as in broadcasting."""
+    count = rank - len(labels.replace("...", ""))
+    return labels.replace("...", _ELLIPSIS_LABELS[len(_ELLIPSIS_LABELS) - count :])
 
 
 def _product(b: Builder, x: _Term, y: _Term, needed: str) -> _Term:
     shared = [label for label in x.labels if label in y.labels]
     batch = "".join(label for label in shared if label in needed)
     inner = "".join(label for label in shared if label not in needed)
-    rows, columns = ("".join(label for label in z.labels if label in needed and label not in shared) for z in (x, y))
+    rows = "".join(label for label in x.labels if label in needed and label not in shared)
+    columns = "".join(label for label in y.labels if label in needed and label not in shared)
 
     def matrices(term: _Term, down: str, across: str) -> Value:
         shape = [*term.sizes(batch), dims.product(term.sizes(down)), dims.product(term.sizes(across))]

@@ -27,6 +27,11 @@ class Window(Record):
         pads = tuple(self.pads_begin) or zeros, tuple(self.pads_end) or zeros
         return tuple(self.strides) or ones, tuple(self.dilations) or ones, *pads, self.auto_pad
 
+    def extended(self, overhang: Sequence[int]) -> Window:
+        """With that much more padding at the end of each axis."""
+        pads_end = self.pads_end or [0] * len(overhang)
+        return self.replace(pads_end=[pad + more for pad, more in zip(pads_end, overhang)])
+
     def enter(self, b: Builder, x: Value) -> Value:
         return b.move_axis(x, -1, 1) if self.channels_last else x
 
@@ -39,6 +44,11 @@ class Window(Record):
 def along_axis(b: Builder, vector: Value, axis: int, rank: int) -> Value:
     """A vector shaped to broadcast along `axis` of a tensor of `rank`."""
     return b.unsqueeze(vector, [i for i in range(rank) if i != axis_in(rank, axis)])
+
+
+def filters_first(b: Builder, kernel: Value) -> Value:
+    """From TensorFlow's [*space, in, out] to [out, in, *space]."""
+    return b.transpose(kernel, [-1, -2, *range(kernel.rank - 2)])
 
 
 def convolution(b: Builder, x: Value, weights: Value, bias: Value | None, window: Window, groups: int = 1) -> Value:
@@ -71,7 +81,16 @@ def max_pool(b: Builder, x: Value, kernel: Sequence[int], window: Window) -> Val
     return _pool(b, ops.MaxPool(*window.attributes(x), tuple(kernel)), x, window)
 
 
-def average_pool(b: Builder, x: Value, kernel: Sequence[int], window: Window, count_pads: bool = False) -> Value:
+def average_pool(
+    b: Builder, x: Value, kernel: Sequence[int], window: Window, count_pads: bool = False, overhang: Sequence[int] = ()
+) -> Value:
+    """`overhang` is further padding at the end, which lets a last window reach past the pads and never counts."""
+    if any(overhang):
+        if count_pads:
+            _, _, before, after, _ = window.attributes(x)
+            x = window.leave(b, b.pad(window.enter(b, x), [0, 0, *before], [0, 0, *after]))
+            window = window.replace(pads_begin=(), pads_end=())
+        window, count_pads = window.extended(overhang), False
     return _pool(b, ops.AvgPool(*window.attributes(x), tuple(kernel), not count_pads), x, window)
 
 
@@ -100,6 +119,15 @@ def frames(b: Builder, x: Value, axis: int, length: Size, step: Size, dilation: 
     length, step = b.scalar(length, x), b.scalar(step, x)
     count = b.add(ops.FloorDivide(), b.dim(x, axis) - (length - 1) * dilation - 1, step) + 1
     return b.gather(x, b.unsqueeze(b.arange(count) * step, 1) + b.arange(length) * dilation, axis)
+
+
+def matmul(b: Builder, x: Value, y: Value, transpose_x: bool = False, transpose_y: bool = False) -> Value:
+    """A transpose swaps the last two axes, and leaves a vector as it is."""
+    if transpose_x and x.rank > 1:
+        x = b.move_axis(x, -1, -2)
+    if transpose_y and y.rank > 1:
+        y = b.move_axis(y, -1, -2)
+    return b.add(ops.MatMul(), x, y)
 
 
 def linear(b: Builder, x: Value, weights: Value, bias: Value | None = None) -> Value:
@@ -132,6 +160,26 @@ def layer_norm(
     return y + offset if offset else y
 
 
+def instance_norm(b: Builder, x: Value, scale: Value, offset: Value, epsilon: float) -> Value:
+    """The channels are axis 1."""
+    scale, offset = (along_axis(b, vector, 1, x.rank) for vector in (scale, offset))
+    return layer_norm(b, x, range(2, x.rank), scale, offset, epsilon)
+
+
+def local_response_norm(b: Builder, x: Value, size: int, alpha: float, beta: float, bias: float) -> Value:
+    """Divides by `(bias + alpha * mean) ** beta`, with the mean of the squares of `size` neighbours along axis 1."""
+    squares = b.reshape(x * x, [x.shape[0], 1, x.shape[1], -1])
+    window = Window(pads_begin=((size - 1) // 2, 0), pads_end=(size // 2, 0))
+    means = b.reshape(average_pool(b, squares, (size, 1), window, count_pads=True), b.shape(x))
+    return x / b.add(ops.Power(), bias + alpha * means, beta)
+
+
+def unit_length(b: Builder, x: Value, axes: Iterable[int], least_square: float) -> Value:
+    """Divides by the L2 norm over `axes`, whose square counts as at least `least_square`."""
+    square = b.reduce(ops.ReduceSum, x * x, axes, keep_dims=True)
+    return x / b.add(ops.Sqrt(), b.add(ops.Maximum(), square, least_square))
+
+
 def softmax(b: Builder, x: Value, axis: int, log: bool = False) -> Value:
     return b.add((ops.LogSoftmax if log else ops.Softmax)(axis_in(x.rank, axis)), x)
 
@@ -146,38 +194,3 @@ def one_hot(b: Builder, indices: Value, depth: Size, on: Operand, off: Operand, 
     """An index outside 0..depth-1 gives `off` throughout."""
     classes = along_axis(b, b.arange(depth), axis, indices.rank + 1)
     return b.where(b.add(ops.Equal(), b.unsqueeze(b.cast(indices, I64), axis), classes), on, off)
-
-
-def length_mask(b: Builder, lengths: Value, x: Value, time_axis: int) -> Value:
-    """Whether a step is within its row's length, over the first two axes of `x`."""
-    steps = b.unsqueeze(b.arange(b.dim(x, time_axis)), 1 - time_axis)
-    return b.add(ops.Less(), steps, b.unsqueeze(b.cast(lengths, I64), time_axis))
-
-
-def repeat_last_output(
-    b: Builder, y: Value, mask: Value, time_axis: int, initial: Operand = 0, reverse: bool = False
-) -> Value:
-    """A masked step of `y` takes the last real step's value, or `initial` ([N, ...] or a scalar) before the first.
-
-    `mask` covers the first two axes of `y`. With `reverse`, time runs backwards.
-    """
-    if reverse:
-        forward = repeat_last_output(b, b.reverse(y, time_axis), b.reverse(mask, time_axis), time_axis, initial)
-        return b.reverse(forward, time_axis)
-    y, mask = b.move_axis(y, time_axis, 1), b.move_axis(mask, time_axis, 1)
-    order, seen = real_steps_first(b, mask)
-    latest = b.gather(order, b.add(ops.Maximum(), seen - 1, 0), axis=1, batch_dims=1)
-    started = b.unsqueeze(b.add(ops.Less(), 0, seen), range(2, y.rank))
-    before = b.const(initial, y.dtype)
-    filled = b.where(
-        started, b.gather(y, latest, axis=1, batch_dims=1), b.unsqueeze(before, 1) if before.rank else before
-    )
-    return b.move_axis(filled, 1, time_axis)
-
-
-def real_steps_first(b: Builder, mask: Value) -> tuple[Value, Value]:
-    """For a mask of [N, T]: each row's steps, the real ones first and in order; and their running count."""
-    seen = b.add(ops.CumSum(1), b.cast(mask, I64))
-    steps = b.broadcast(b.arange(b.dim(mask, 1)), b.shape(mask))
-    place = b.where(mask, seen - 1, b.dim(mask, 1) - 1 - (steps - seen))
-    return b.add(ops.ScatterElements(1), steps, place, steps), seen

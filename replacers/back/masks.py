@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from mo_rnn.plugin import I64, Builder, Value, cells, layers, ops
+from mo_rnn.plugin import I64, Builder, Value, cells, masking, ops
 
 # Gives a batch-major layer's outputs. It takes no mask, and lengths only forward: then they settle the last c alone.
 Run: TypeAlias = Callable[[Builder, ops.RNNSequence, ops.Ports[Value]], Sequence[Value]]
@@ -71,10 +71,10 @@ def _within_lengths(b: Builder, layer: ops.RNNSequence, x: Value, lengths: Value
 def _under_mask(b: Builder, layer: ops.RNNSequence, mask: Value | None) -> _Steps:
     assert mask
     if layer.direction == "reverse":
-        order, taken = layers.real_steps_first(b, b.reverse(mask, 1))
+        order, taken = masking.real_steps_first(b, b.reverse(mask, 1))
         order, taken = b.dim(mask, 1) - 1 - order, b.reverse(taken, 1)
     else:
-        order, taken = layers.real_steps_first(b, mask)
+        order, taken = masking.real_steps_first(b, mask)
     counts = _at_most_all(b, b.reduce(ops.ReduceSum, b.cast(mask, I64), 1), mask)
     return _Steps(counts, order, taken if layer.masked_output == "state" else b.where(mask, taken, 0))
 

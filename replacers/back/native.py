@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from mo_rnn.ops.kernels import GRUKernel, LSTMKernel, RNNKernel
-from mo_rnn.plugin import Builder, Value, cells, layers, ops
+from mo_rnn.plugin import Builder, Value, cells, layers, masking, ops
 
 _KERNELS = {"lstm": LSTMKernel, "gru": GRUKernel, "rnn": RNNKernel}
 _SATURATING = 3e4  # drives a sigmoid to exactly 0 or 1, and fits float16
@@ -47,7 +47,7 @@ def run(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> list[Val
     if ports.projection:
         return _run_projected(b, layer, ports, ports.projection)
     if ports.lengths:
-        ports = _hold_cell_state(b, layer, ports, layers.length_mask(b, ports.lengths, ports.x, 1))
+        ports = _hold_cell_state(b, layer, ports, masking.length_mask(b, ports.lengths, ports.x, 1))
     batch, steps = b.dim(ports.x, 0), b.dim(ports.x, 1)
     states = [
         b.broadcast(b.unsqueeze(given, 1) if given else b.const(0, ports.x.dtype), [batch, 1, layer.cell.hidden_size])

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from mo_rnn.blocks.tf_layers import counts_up
 from mo_rnn.core.graph import ancestors
-from mo_rnn.plugin import Builder, Node, Value, dims, ops, replacer
+from mo_rnn.plugin import Builder, Node, Value, dims, ops, replacer, shaping
 
 from ..loop_view import LoopView, State, only_returned
 
@@ -150,7 +149,7 @@ def scatter_of_one_step(b: Builder, node: Node) -> Value | None:
         return None
     if indices.shape != (*data.shape[:axis], 1, axis + 1) or updates.rank != data.rank:
         return None
-    if rows and not (counts_up(rows[0]) and rows[0].shape == (data.shape[0], *[1] * (rows[0].rank - 1))):
+    if rows and not (shaping.counts_up(rows[0]) and rows[0].shape == (data.shape[0], *[1] * (rows[0].rank - 1))):
         return None
     items = b.add(ops.SetItem(), b.move_axis(data, axis, 0), b.scalar(b.reshape(step, [])), b.squeeze(updates, axis))
     return b.move_axis(items, 0, axis)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from mo_rnn.blocks.tf_layers import counts_up
 from mo_rnn.ops.block_lstm import BlockLSTM, BlockOutputs
-from mo_rnn.plugin import Builder, Declined, Node, Value, dims, ops, replacer
+from mo_rnn.plugin import Builder, Declined, Node, Value, dims, ops, replacer, shaping
 
 from ..rows import all_equal, number_in
 
@@ -89,7 +88,7 @@ def _steps_before(b: Builder, reader: Node, batch: dims.Dim) -> Value | None:
     index = reader.inputs[1]  # count * batch + row
     if index.constant and index.shape == (batch,):
         counts, row_numbers = np.divmod(index.constant.array(), index.constant.size)
-        return b.const(counts) if counts_up(b.const(row_numbers)) else None
+        return b.const(counts) if shaping.counts_up(b.const(row_numbers)) else None
     if index.made_by(ops.Add) and _numbers_rows(index.node.inputs[1], batch):
         index = index.node.inputs[0]
     elif batch != 1:
@@ -100,7 +99,7 @@ def _steps_before(b: Builder, reader: Node, batch: dims.Dim) -> Value | None:
 
 
 def _numbers_rows(rows: Value, batch: dims.Dim) -> bool:
-    return rows.rank == 1 and _is_batch(rows.shape[0], batch) and counts_up(rows)
+    return rows.rank == 1 and _is_batch(rows.shape[0], batch) and shaping.counts_up(rows)
 
 
 def _is_batch(size: dims.Dim | None, batch: dims.Dim) -> bool:
@@ -150,4 +149,4 @@ def _masks(user: Node, hidden: Value, lengths: Value | None) -> bool:
         return False
     positions, limits = mask.node.inputs
     is_column = limits.node.op == ops.Unsqueeze((1,)) and limits.node.inputs[0] is lengths
-    return is_column and positions.shape == hidden.shape[:1] and counts_up(positions)
+    return is_column and positions.shape == hidden.shape[:1] and shaping.counts_up(positions)

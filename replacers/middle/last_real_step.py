@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from mo_rnn.plugin import Builder, Node, Value, layers, ops
+from mo_rnn.plugin import Builder, Node, Value, masking, ops
 
 from ..rows import readers, unwrapped
 
@@ -31,7 +31,7 @@ def read_at_lengths(b: Builder, states: Sequence[Sequence[Value]], chain: set[No
 
     def sees_real_steps_only(reader: Node, time: int) -> bool:
         if isinstance(reader.op, ops.Select) and time in (0, 1) and reader.inputs[2].constant:
-            return unwrapped(reader.inputs[0]) is layers.length_mask(b, lengths, reader.inputs[1], time)
+            return unwrapped(reader.inputs[0]) is masking.length_mask(b, lengths, reader.inputs[1], time)
         return _is_pick(reader, time) and reader.inputs[1] is index
 
     if not all(sees_real_steps_only(*read) for read in hidden):

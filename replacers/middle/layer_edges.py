@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from mo_rnn.blocks.tf_layers import counts_up
-from mo_rnn.plugin import Builder, Node, Value, dims, ops, replacer
+from mo_rnn.plugin import Builder, Node, Value, dims, ops, replacer, shaping
 
 from .cell_weights import IdentityMatrix
 
@@ -28,7 +27,12 @@ def mask_becomes_lengths(b: Builder, node: Node) -> tuple[Value, ...] | None:
     if not flags.made_by(ops.Less if real_when else ops.LessEqual):
         return None
     steps, lengths = (b.unsqueeze(x, range(2 - x.rank)) for x in flags.node.inputs[:: 1 if real_when else -1])
-    if lengths.dtype.kind != "i" or lengths.shape[time] != 1 or steps.shape[1 - time] != 1 or not counts_up(steps):
+    if (
+        lengths.dtype.kind != "i"
+        or lengths.shape[time] != 1
+        or steps.shape[1 - time] != 1
+        or not shaping.counts_up(steps)
+    ):
         return None
     per_row = _without_axis(b, lengths, time)
     if per_row.shape[0] == 1:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from mo_rnn.plugin import Builder, Declined, Node, Value, dims, layers, ops, replacer
+from mo_rnn.plugin import Builder, Declined, Node, Value, dims, masking, ops, replacer
 
 from ..loop_view import LoopView, State
 from ..rows import (
@@ -134,7 +134,7 @@ def _next_values(b: Builder, over_time: OverTime, state: State) -> Value | None:
     ):
         return None
     real = over_time.sequence(hold.real)
-    return layers.repeat_last_output(
+    return masking.repeat_last_output(
         b, real, real_steps(b, over_time.sequence(hold.mask.flags), hold.mask.real_when, real), 0, state.initial
     )
 

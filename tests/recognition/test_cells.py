@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mo_rnn.plugin import control, layers, ops
+from mo_rnn.plugin import control, masking, ops
 
 from ..helpers import assert_close, build, compile_graph, floats, op_counts, rewrite, run
 
@@ -185,7 +185,7 @@ def test_an_unrolled_lstm_whose_states_are_picked_at_the_lengths_is_one_layer(tm
     def model(b, x, lengths):
         zeros = b.const(np.zeros((1, H), np.float32))
         hs, cs = (b.stack(column, 1) for column in states(InGraph(b), b.unstack(x, 0), zeros, zeros))
-        real = b.unsqueeze(layers.length_mask(b, lengths, hs, 1), 2)
+        real = b.unsqueeze(masking.length_mask(b, lengths, hs, 1), 2)
         return b.where(real, hs, 0), b.gather(cs, lengths - 1, axis=1, batch_dims=1)
 
     graph = rewrite(build(model, x=(T, "N", D), lengths=(np.int64, ("N",))), "middle")

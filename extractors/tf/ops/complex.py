@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from mo_rnn.plugin import Builder, UnsupportedError, Value, known, ops
+from mo_rnn.plugin import Builder, UnsupportedError, Value, known, ops, shaping
 
 from ..attributes import ElementType
 from . import tf_op
@@ -111,12 +111,6 @@ def _unpaired(b: Builder, pairs: Value) -> Complex:
     return Complex(*b.unstack(pairs, -1))
 
 
-def _resized(b: Builder, x: Value, axis: int, length: int) -> Value:
-    """Cut, or padded with zeros."""
-    cut = b.slice(x, axis, 0, length)
-    return b.pad_axis(cut, axis, 0, length - b.dim(cut, axis))
-
-
 @tf_op("FFT")
 def fft(b: Builder, z: Complex) -> Complex:
     return _unpaired(b, b.add(ops.DFT(z.real.rank - 1), _paired(b, z)))
@@ -130,10 +124,10 @@ def ifft(b: Builder, z: Complex) -> Complex:
 @tf_op("RFFT")
 def rfft(b: Builder, x: Value, length: Value) -> Complex:
     (size,) = known(length, "the FFT's length")
-    return _unpaired(b, b.add(ops.RDFT(x.rank - 1), _resized(b, x, -1, size)))
+    return _unpaired(b, b.add(ops.RDFT(x.rank - 1), shaping.fit(b, x, -1, size)))
 
 
 @tf_op("IRFFT")
 def irfft(b: Builder, z: Complex, length: Value) -> Value:
     (size,) = known(length, "the FFT's length")
-    return b.add(ops.IRDFT(z.real.rank - 1, size), _resized(b, _paired(b, z), -2, size // 2 + 1))
+    return b.add(ops.IRDFT(z.real.rank - 1, size), shaping.fit(b, _paired(b, z), -2, size // 2 + 1))

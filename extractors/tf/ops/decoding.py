@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mo_rnn.plugin import I64, Builder, ShapeError, Value, control, layers, ops
+from mo_rnn.blocks import tf_ops
+from mo_rnn.plugin import I64, Builder, ShapeError, Value, control, layers, masking, ops
 
 from . import tf_op
 
@@ -17,14 +18,14 @@ def ctc_greedy_decoder(
     if logits.rank != 3:
         raise ShapeError(f"the logits must be [time, batch, classes], but are {logits.type}")
     scores = b.move_axis(logits, 0, 1)
-    labels, real = layers.arg_extreme(b, scores, 2), layers.length_mask(b, lengths, scores, 1)
+    labels, real = layers.arg_extreme(b, scores, 2), masking.length_mask(b, lengths, scores, 1)
     dropped = b.add(ops.Equal(), labels, b.dim(scores, 2) + blank_index if blank_index < 0 else blank_index)
     if merge_repeated:
         previous = b.pad(labels, [0, 1], [0, -1], fill=-1)
         dropped = b.add(ops.LogicalOr(), dropped, b.add(ops.Equal(), labels, previous))
     kept = b.add(ops.LogicalAnd(), real, b.add(ops.LogicalNot(), dropped))
     counts = b.add(ops.CumSum(1), b.cast(kept, I64))
-    steps = b.transpose(b.add(ops.NonZero(), kept))
+    steps = tf_ops.where(b, kept)
     indices = b.stack([b.gather(steps, 0, 1), b.add(ops.GatherND(), counts, steps) - 1], 1)
     shape = b.vector([b.dim(scores, 0), b.reduce(ops.ReduceMax, counts, None)])
     best = b.where(real, b.reduce(ops.ReduceMax, scores, 2), 0)
@@ -34,7 +35,7 @@ def ctc_greedy_decoder(
 @tf_op("GatherTree", "Addons>GatherTree")
 def gather_tree(b: Builder, ids: Value, parents: Value, lengths: Value, end: Value) -> Value:
     """Follows each beam of [time, batch, beams] back from its last step. After its first `end`, all is `end`."""
-    real = b.unsqueeze(layers.length_mask(b, lengths, ids, 0), 2)
+    real = b.unsqueeze(masking.length_mask(b, lengths, ids, 0), 2)
 
     def step_back(b: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:
         (beams,), (ids, parents, real) = states, slices

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
-from mo_rnn.plugin import I32, I64, Builder, UnsupportedError, Value, known, ops
+from mo_rnn.blocks import tf_ops
+from mo_rnn.plugin import I32, I64, Builder, UnsupportedError, Value, extractor_table, formulas, known, ops, shaping
 
 from . import tf_op
 from .complex import on_each_part
@@ -14,7 +14,7 @@ from .complex import on_each_part
 @tf_op("Gather", "GatherV2")
 @on_each_part
 def gather(b: Builder, x: Value, indices: Value, axis: Value | None = None, *, batch_dims: int = 0) -> Value:
-    shared = batch_dims + indices.rank * (batch_dims < 0)
+    shared = batch_dims + indices.rank if batch_dims < 0 else batch_dims
     return b.gather(x, indices, known(axis, "the axis") if axis else shared, shared)
 
 
@@ -36,16 +36,28 @@ def gather_nd(b: Builder, x: Value, indices: Value, *, bad_indices_policy: str =
 
 @tf_op("ScatterNd")
 def scatter_nd(b: Builder, indices: Value, updates: Value, shape: Value, *, bad_indices_policy: str = "") -> Value:
-    return scatter("sum", b, b.full(shape, 0, updates.dtype), indices, updates, bad_indices_policy=bad_indices_policy)
-
-
-def scatter(reduction: str, b: Builder, x: Value, at: Value, updates: Value, *, bad_indices_policy: str = "") -> Value:
     _refuse_bad_indices(bad_indices_policy)
-    return b.add(ops.ScatterND(reduction), x, at, updates)
+    return tf_ops.scatter_nd(b, indices, updates, shape)
 
 
-for _name, _reduction in {"Update": "none", "Add": "sum", "Min": "min", "Max": "max"}.items():
-    tf_op(f"TensorScatter{_name}")(functools.partial(scatter, _reduction))
+def _scatter(reduction: str) -> formulas.Formula:
+    def scatter(b: Builder, x: Value, indices: Value, updates: Value, *, bad_indices_policy: str = "") -> Value:
+        _refuse_bad_indices(bad_indices_policy)
+        return b.add(ops.ScatterND(reduction), x, indices, updates)
+
+    return scatter
+
+
+extractor_table(
+    "tf",
+    {
+        "TensorScatterUpdate": _scatter("none"),
+        "TensorScatterAdd": _scatter("sum"),
+        "TensorScatterMin": _scatter("min"),
+        "TensorScatterMax": _scatter("max"),
+        "Where": tf_ops.where,
+    },
+)
 
 
 @tf_op("UnsortedSegmentSum")
@@ -62,15 +74,10 @@ def sparse_to_dense(b: Builder, indices: Value, shape: Value, values: Value, def
     return b.add(ops.ScatterND(), b.full(shape, default), rows, b.broadcast(values, [b.dim(rows, 0)]))
 
 
-@tf_op("Where")
-def where(b: Builder, condition: Value) -> Value:
-    return b.transpose(b.add(ops.NonZero(), condition))
-
-
 @tf_op("MatrixBandPart")
 def band_part(b: Builder, x: Value, below: Value, above: Value) -> Value:
     """A negative number of diagonals keeps them all."""
-    offset = b.arange(b.dim(x, -1)) - b.unsqueeze(b.arange(b.dim(x, -2)), 1)
+    offset = shaping.diagonals(b, x)
     for distance, count in ((-offset, b.cast(below, I64)), (offset, b.cast(above, I64))):
         kept = b.add(ops.LogicalOr(), b.add(ops.Less(), count, 0), b.add(ops.LessEqual(), distance, count))
         x = b.where(kept, x, b.const(0, x.dtype))
@@ -89,7 +96,7 @@ def diagonal_matrix(b: Builder, diagonal: Value, *settings: Value, align: str = 
 
 @tf_op("DynamicPartition")
 def partition(b: Builder, x: Value, partitions: Value, *, num_partitions: int) -> list[Value]:
-    chosen = (where(b, b.add(ops.Equal(), partitions, number)) for number in range(num_partitions))
+    chosen = (tf_ops.where(b, b.add(ops.Equal(), partitions, number)) for number in range(num_partitions))
     return [b.add(ops.GatherND(), x, places) for places in chosen]
 
 
@@ -98,7 +105,7 @@ def stitch(b: Builder, *inputs: Value) -> Value:
     """The inputs are the indices, and then for each its rows. Of two rows for one index, the later counts."""
     indices, parts = inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :]
     row = parts[0].shape[indices[0].rank :]
-    places = b.concat([b.reshape(x, [-1]) for x in indices], 0)
+    places = shaping.concat_flat(b, indices)
     rows = b.concat([b.reshape(part, [-1, *row]) for part in parts], 0)
     unset = b.full([b.reduce(ops.ReduceMax, places, 0) + 1], 0)
     return b.gather(rows, b.add(ops.ScatterElements(0, "max"), unset, places, b.arange(b.dim(places, 0))))

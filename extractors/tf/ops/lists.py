@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from mo_rnn.blocks.tf_layers import counts_up
-from mo_rnn.plugin import I32, Builder, Size, UnsupportedError, Value, dims, known_dims, lists, ops
-from mo_rnn.record import Record
+from mo_rnn.plugin import I32, Builder, Record, Size, UnsupportedError, Value, dims, known_dims, lists, ops, shaping
 
 from ..attributes import ElementType, StaticShape, numeric
 from . import tf_op
@@ -32,10 +30,8 @@ def _resized(b: Builder, items: Value, length: Value) -> Value:
 
 
 def _written(b: Builder, items: Value, index: Value, item: Value, grows: bool) -> Value:
-    sizes = [
-        (old, new) for old, new in zip(items.shape[1:], item.shape) if isinstance(old, int) and isinstance(new, int)
-    ]
-    if any(old != new for old, new in sizes):
+    sizes = zip(items.shape[1:], item.shape)
+    if any(isinstance(old, int) and isinstance(new, int) and old != new for old, new in sizes):
         raise UnsupportedError(f"the items of a list must have one shape, but {item.type} joins {items.type}")
     if grows:
         items = lists.with_item_shape(b, items, item.shape)
@@ -44,13 +40,13 @@ def _written(b: Builder, items: Value, index: Value, item: Value, grows: bool) -
 
 
 def _gathered(b: Builder, items: Value, indices: Value) -> Value:
-    if not counts_up(indices):
+    if not shaping.counts_up(indices):
         return b.gather(items, indices)
     return items if indices.shape[0] == items.shape[0] else b.slice(items, 0, 0, b.dim(indices, 0))
 
 
 def _scattered(b: Builder, items: Value, indices: Value, values: Value, grows: bool) -> Value:
-    in_order = counts_up(indices)
+    in_order = shaping.counts_up(indices)
     if in_order and (indices.shape[0] == items.shape[0] or (grows and items.shape[0] == 0)):
         return values
     length = b.dim(items, 0)

@@ -1,12 +1,12 @@
-"""Convolution, pooling, normalisation and resizing."""
+"""Convolution, pooling, normalisation, resizing and fake quantisation."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
 
-from mo_rnn.blocks import tf_layers
-from mo_rnn.plugin import I64, Builder, SourceNode, UnsupportedError, Value, known, layers, ops
+from mo_rnn.blocks import tf_ops
+from mo_rnn.plugin import Builder, SourceNode, UnsupportedError, Value, formulas, known, layers, ops
 
 from . import tf_op
 
@@ -44,11 +44,6 @@ def _in_space(data_format: str, sizes: Sequence[int], elsewhere: int = 1) -> lis
     return [size for axis, size in enumerate(sizes) if axis not in (0, channel)]
 
 
-def _kernel_last(b: Builder, weights: Value) -> Value:
-    """[*kernel, a, b] as [b, a, *kernel]."""
-    return b.transpose(weights, [-1, -2, *range(weights.rank - 2)])
-
-
 def _convolve(b: Builder, x: Value, weights: Value, window: layers.Window, depthwise: bool = False) -> Value:
     """Weights with fewer input channels than the input has make groups."""
     *kernel, inputs, outputs = weights.type.static_shape
@@ -57,7 +52,7 @@ def _convolve(b: Builder, x: Value, weights: Value, window: layers.Window, depth
     else:
         channels = x.shape[-1 if window.channels_last else 1]
         groups = max(1, channels // inputs) if isinstance(channels, int) else 1
-    return layers.convolution(b, x, _kernel_last(b, weights), None, window, groups)
+    return layers.convolution(b, x, layers.filters_first(b, weights), None, window, groups)
 
 
 @tf_op("Conv2D", "Conv3D", "DepthwiseConv2dNative")
@@ -83,29 +78,18 @@ def dilated_convolution(
     dilations = known(block, "the block's shape")
     if dilations != known(second_block, "the block's shape") or len(dilations) != x.rank - 2:
         raise UnsupportedError("its blocks do not fit the convolution before it")
-    x = tf_layers.pad_space(b, x, paddings - crops)
+    x = tf_ops.pad_space(b, x, paddings - crops)
     if added_axis:
         axis = known(added_axis, "the axis")
         x = b.unsqueeze(x, axis)
         dilations.insert(axis % x.rank - 1, 1)
     y = _convolve(b, x, weights, layers.Window(dilations=dilations, channels_last=True), depthwise)
-    return y if squeeze_dims is None else tf_layers.squeeze(b, y, squeeze_dims)
+    return y if squeeze_dims is None else tf_ops.squeeze(b, y, squeeze_dims)
 
 
 @tf_op("Conv2DBackpropInput", "Conv3DBackpropInputV2")
-def transposed_convolution(b: Builder, shape: Value, weights: Value, x: Value, **attributes: Any) -> Value:
-    """All that the kernel reaches, cut down to the `shape` of the input of the convolution that it reverses."""
-    window = _window(**attributes)
-    whole = window.replace(pads_begin=(), pads_end=(), auto_pad="explicit")
-    y = layers.transposed_convolution(b, x, _kernel_last(b, weights), None, whole)
-    first = 1 if window.channels_last else 2
-    for index, axis in enumerate(range(first, first + x.rank - 2)):
-        excess = b.dim(y, axis) - b.cast(b.gather(shape, axis if shape.shape == (x.rank,) else index), I64)
-        before = b.const(window.pads_begin[index] if window.pads_begin else 0)
-        if window.auto_pad == "same_upper":
-            before = b.add(ops.Maximum(), excess, 0) / 2
-        y = b.pad_axis(y, axis, -before, before - excess)
-    return y
+def transposed_convolution(b: Builder, shape: Value, weights: Value, x: Value, **window: Any) -> Value:
+    return tf_ops.transposed_convolution(b, x, layers.filters_first(b, weights), shape, _window(**window))
 
 
 @tf_op("MaxPool", "MaxPool3D")
@@ -160,8 +144,8 @@ def batch_norm(
 def local_response_norm(
     b: Builder, x: Value, *, depth_radius: int = 5, bias: float = 1.0, alpha: float = 1.0, beta: float = 0.5
 ) -> Value:
-    neighbours = layers.frames(b, b.pad_axis(x * x, 3, depth_radius, depth_radius), 3, 2 * depth_radius + 1, 1)
-    return x / b.add(ops.Power(), bias + alpha * b.reduce(ops.ReduceSum, neighbours, 4), beta)
+    size = 2 * depth_radius + 1
+    return b.move_axis(layers.local_response_norm(b, b.move_axis(x, 3, 1), size, alpha * size, beta, bias), 1, 3)
 
 
 @tf_op("ResizeBilinear", "ResizeNearestNeighbor")
@@ -174,7 +158,7 @@ def resize(
     half_pixel_centers: bool = False,
     node: SourceNode,
 ) -> Value:
-    return tf_layers.resize_image(b, x, size, node.op_type == "ResizeBilinear", align_corners, half_pixel_centers)
+    return tf_ops.resize_image(b, x, size, node.op_type == "ResizeBilinear", align_corners, half_pixel_centers)
 
 
 @tf_op("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
@@ -186,8 +170,7 @@ def fake_quantise(
     scale = (high - low) / (last - first)
     zero = b.add(ops.Round("half_away_from_zero"), b.add(ops.Clamp(first, last), first - low / scale))
     low, high = (first - zero) * scale, (last - zero) * scale
-    clamped = b.add(ops.Minimum(), b.add(ops.Maximum(), x, low), high)
-    levels = b.add(ops.Floor(), (clamped - low) * (1 / scale) + 0.5)
+    levels = b.add(ops.Floor(), (formulas.clip(b, x, low, high) - low) * (1 / scale) + 0.5)
     return b.where(b.add(ops.Equal(), scale, 0), 0, levels * scale + low)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from mo_rnn.blocks import packed_rnn
 from mo_rnn.ops.block_lstm import BlockLSTM
-from mo_rnn.plugin import Builder, SourceNode, UnsupportedError, Value, cells, ops
+from mo_rnn.plugin import Builder, SourceNode, UnsupportedError, Value, cells, ops, shaping
 
 from . import tf_op
 
@@ -129,4 +129,4 @@ def cudnn_parameters(
 ) -> Value:
     """The inputs come in the buffer's own order, so the other attributes change nothing."""
     _check_cudnn(input_mode, num_proj)
-    return b.concat([b.reshape(part, [-1]) for part in weights_and_biases], 0)
+    return shaping.concat_flat(b, weights_and_biases)

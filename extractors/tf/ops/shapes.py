@@ -4,15 +4,34 @@ from __future__ import annotations
 
 from typing import Any
 
-from mo_rnn.blocks import tf_layers
-from mo_rnn.plugin import I32, Builder, UnsupportedError, Value, axis_in, known, layers, ops
+from mo_rnn.blocks import tf_ops
+from mo_rnn.plugin import I32, Builder, UnsupportedError, Value, extractor_table, known, layers, ops, shaping
 
 from ..attributes import StaticShape
 from . import tf_op
 from .complex import Complex, on_each_part
 
-tf_op("StridedSlice")(on_each_part(tf_layers.strided_slice))
-tf_op("Slice")(on_each_part(tf_layers.sized_slice))
+extractor_table(
+    "tf",
+    {
+        "BatchToSpaceND": tf_ops.batch_to_space,
+        "BroadcastArgs": tf_ops.broadcast_args,
+        "BroadcastTo": on_each_part(tf_ops.broadcast_to),
+        "ExpandDims": on_each_part(tf_ops.expand_dims),
+        "OnesLike": shaping.ones_like,
+        "Pack": on_each_part(tf_ops.pack),
+        "Pad PadV2": on_each_part(tf_ops.pad),
+        "Range": tf_ops.arange,
+        "ReverseSequence": tf_ops.reverse_sequence,
+        "ReverseV2": on_each_part(tf_ops.reverse),
+        "Slice": on_each_part(tf_ops.sized_slice),
+        "SpaceToBatchND": tf_ops.space_to_batch,
+        "StridedSlice": on_each_part(tf_ops.strided_slice),
+        "Tile": on_each_part(tf_ops.tile),
+        "Transpose": on_each_part(tf_ops.transpose),
+        "ZerosLike": on_each_part(shaping.zeros_like),
+    },
+)
 
 
 @tf_op("Identity", "DeepCopy")
@@ -60,22 +79,6 @@ def fill(b: Builder, shape: Value, value: Value, *, index_type: Any = I32) -> Va
     return b.full(shape, value)
 
 
-@tf_op("ZerosLike")
-@on_each_part
-def zeros_like(b: Builder, x: Value) -> Value:
-    return b.full(b.shape(x), 0, x.dtype)
-
-
-@tf_op("OnesLike")
-def ones_like(b: Builder, x: Value) -> Value:
-    return b.full(b.shape(x), 1, x.dtype)
-
-
-@tf_op("Range")
-def arange(b: Builder, start: Value, limit: Value, delta: Value) -> Value:
-    return b.add(ops.Range(start.dtype), start, limit, delta)
-
-
 @tf_op("LinSpace")
 def linspace(b: Builder, start: Value, stop: Value, count: Value) -> Value:
     intervals = b.cast(b.add(ops.Maximum(), count - 1, 1), start.dtype)
@@ -93,39 +96,10 @@ def reshape(b: Builder, x: Value, shape: Value) -> Value:
     return b.reshape(x, shape)
 
 
-@tf_op("ExpandDims")
-@on_each_part
-def expand_dims(b: Builder, x: Value, axis: Value) -> Value:
-    return b.unsqueeze(x, known(axis, "the axis"))
-
-
 @tf_op("Squeeze")
 @on_each_part
 def squeeze(b: Builder, x: Value, *, squeeze_dims: list[int] | tuple[()] = ()) -> Value:
-    return tf_layers.squeeze(b, x, squeeze_dims)
-
-
-@tf_op("Transpose")
-@on_each_part
-def transpose(b: Builder, x: Value, order: Value) -> Value:
-    return b.transpose(x, known(order, "the order of the axes"))
-
-
-@tf_op("BroadcastTo")
-@on_each_part
-def broadcast_to(b: Builder, x: Value, shape: Value) -> Value:
-    return b.broadcast(x, shape)
-
-
-@tf_op("BroadcastArgs")
-def broadcast_args(b: Builder, first: Value, second: Value) -> Value:
-    return b.cast(b.shape(b.broadcast(b.full(first, False), second)), first.dtype)
-
-
-@tf_op("Tile")
-@on_each_part
-def tile(b: Builder, x: Value, repeats: Value) -> Value:
-    return b.add(ops.Tile(), x, b.vector(repeats))
+    return tf_ops.squeeze(b, x, squeeze_dims)
 
 
 @tf_op("ConcatV2")
@@ -137,12 +111,6 @@ def concat(b: Builder, *inputs: Value) -> Value:
 @tf_op("Concat")
 def old_concat(b: Builder, axis: Value, *parts: Value) -> Value:
     return concat(b, *parts, axis)
-
-
-@tf_op("Pack")
-@on_each_part
-def pack(b: Builder, *parts: Value, axis: int = 0) -> Value:
-    return b.stack(parts, axis)
 
 
 @tf_op("Unpack")
@@ -160,31 +128,12 @@ def split(b: Builder, axis: Value, x: Value, *, num_split: int) -> tuple[Value, 
 @tf_op("SplitV")
 @on_each_part
 def split_v(b: Builder, x: Value, sizes: Value, axis: Value, *, num_split: int) -> tuple[Value, ...]:
-    return tf_layers.split_v(b, x, sizes, known(axis, "the axis"))
-
-
-@tf_op("Pad", "PadV2")
-@on_each_part
-def pad(b: Builder, x: Value, paddings: Value, value: Value | float = 0) -> Value:
-    return tf_layers.pad(b, x, paddings, fill=value)
+    return tf_ops.split_v(b, x, sizes, axis)
 
 
 @tf_op("MirrorPad")
 def mirror_pad(b: Builder, x: Value, paddings: Value, *, mode: str) -> Value:
-    return tf_layers.pad(b, x, paddings, mode.lower())
-
-
-@tf_op("ReverseV2")
-@on_each_part
-def reverse(b: Builder, x: Value, axes: Value) -> Value:
-    for axis in known(axes, "the axes"):
-        x = b.reverse(x, axis)
-    return x
-
-
-@tf_op("ReverseSequence")
-def reverse_sequence(b: Builder, x: Value, lengths: Value, *, seq_dim: int, batch_dim: int = 0) -> Value:
-    return b.add(ops.ReverseSequence(axis_in(x.rank, batch_dim), axis_in(x.rank, seq_dim)), x, lengths)
+    return tf_ops.pad(b, x, paddings, mode=mode.lower())
 
 
 @tf_op("Roll")
@@ -194,11 +143,6 @@ def roll(b: Builder, x: Value, shifts: Value, axes: Value) -> Value:
     return x
 
 
-@tf_op("SpaceToBatchND")
-def space_to_batch(b: Builder, x: Value, block: Value, paddings: Value) -> Value:
-    return tf_layers.space_to_batch(b, x, known(block, "the block's shape"), paddings)
-
-
 @tf_op("DepthToSpace")
 def depth_to_space(b: Builder, x: Value, *, block_size: int, data_format: str = "NHWC") -> Value:
     if data_format != "NHWC":
@@ -206,8 +150,3 @@ def depth_to_space(b: Builder, x: Value, *, block_size: int, data_format: str = 
     batch, height, width, channels = x.shape
     blocks = b.transpose(b.reshape(x, [batch, height, width, block_size, -1]), [0, 1, 3, 2, 4])
     return b.reshape(blocks, [batch, height * block_size, width * block_size, channels // block_size**2], x)
-
-
-@tf_op("BatchToSpaceND")
-def batch_to_space(b: Builder, x: Value, block: Value, crops: Value) -> Value:
-    return tf_layers.batch_to_space(b, x, known(block, "the block's shape"), crops)

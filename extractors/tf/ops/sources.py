@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from mo_rnn.core.tensor_type import DType, show_shape
-from mo_rnn.plugin import Builder, ModelError, OptionError, ShapeError, SourceNode, UnsupportedError, Value, dims
+from mo_rnn.core.tensor_type import show_shape
+from mo_rnn.plugin import Builder, DType, ModelError, OptionError, ShapeError, SourceNode, UnsupportedError, Value, dims
 from mo_rnn.reading.protobuf_payloads import payload_tensor
 
 from ..attributes import ElementType, Literal, StaticShape, element_type, numeric
@@ -48,7 +48,9 @@ def const(b: Builder, *, value: Literal, dtype: ElementType = "") -> Value | Com
 
 def _listed_numbers(proto: Any, dtype: DType) -> np.ndarray:
     listed = getattr(proto, _VALUE_FIELDS.get(dtype.name, "int_val"))
-    stored = np.uint16 if dtype == np.float16 else np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+    if dtype.kind == "c":  # real and imaginary parts alternate
+        return np.fromiter(listed, np.finfo(dtype).dtype).view(dtype)
+    stored = np.uint16 if dtype == np.float16 else dtype  # half floats are stored as their bits
     return np.fromiter(listed, stored).view(dtype)
 
 
