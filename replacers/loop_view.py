@@ -64,6 +64,10 @@ class LoopView:
         op, inputs = index.node.op, index.node.inputs
         if isinstance(op, ops.Convert | ops.Reshaping):
             return self.stride(inputs[0])
+        if isinstance(op, ops.Multiply) and any(x.constant for x in inputs):
+            factor, other = inputs if inputs[0].constant else inputs[::-1]
+            stride = self.stride(other)
+            return None if stride is None else stride * factor.scalar
         if not isinstance(op, ops.Add | ops.Subtract):
             return None
         left, right = map(self.stride, inputs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -65,8 +66,9 @@ class SourceGraph:
         self.nodes, self.inputs, self.outputs, self.effects = nodes, inputs, outputs, effects
         self.constants = constants or {}
         self.producers = {name: node for node in nodes for name in node.outputs if name is not None}
-        if len(self.producers) < sum(name is not None for node in nodes for name in node.outputs):
-            node, name = next((n, name) for n in nodes for name in n.outputs if name and self.producers[name] is not n)
+        if len(self.producers) < len(produced := [name for node in nodes for name in node.outputs if name is not None]):
+            ((name, _),) = Counter(produced).most_common(1)
+            node = self.producers[name]
             raise ModelError(
                 f"the tensor {name!r} has more than one producer", node=f'node "{node.name}" ({node.op_type})'
             )

@@ -96,6 +96,9 @@ def _single_steps(graph: Graph, layers: list[Node]) -> list[Node]:
     for layer in layers:
         if layer.graph is not graph or any(x.shape[axis] != 1 for x, axis in axes.sequence_axes(layer)):
             raise refusal(layer, "its steps cannot be traced to an axis of an input")
+        initial = [x.node for port, _ in axes.states_of(layer) for x in layer.inputs[port : port + 1] if x]
+        if not set(layers).isdisjoint(ancestors(initial)):
+            raise refusal(layer, "it starts from what another step of the same call computed, as a decoder does")
     for node in graph.ordered() if layers else ():
         if isinstance(node.op, ops.Pad) or any(getattr(node.op, "pads_begin", ())):
             raise OptionError(

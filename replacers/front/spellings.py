@@ -1,8 +1,8 @@
-"""One spelling for the clips, masks, comparisons and reversals that frameworks write in several ways."""
+"""One spelling for the clips, reversals and fills that frameworks write in several ways."""
 
 from __future__ import annotations
 
-from mo_rnn.plugin import BOOL, I64, Builder, Node, Value, dims, ops, replacer
+from mo_rnn.plugin import Builder, Node, Value, dims, ops, replacer
 
 from ..rows import all_equal, number_in
 
@@ -27,50 +27,6 @@ def _bound(value: Value) -> tuple[Value, float] | None:
             if x.shape == value.shape and limit.constant and (number := number_in(limit)) is not None:
                 return x, float(number)
     return None
-
-
-@replacer(ops.Add, phase="front")
-def blend_by_flags_becomes_select(b: Builder, node: Node) -> Value | None:
-    """m * a + (1 - m) * c, for an m that is a bool turned into 0 or 1."""
-    sides = [_flagged(term) for term in node.inputs]
-    if sides[0] is None or sides[1] is None:
-        return None
-    (flags, when, first), (other_flags, other_when, second) = sides[0], sides[1]
-    if flags is not other_flags or when == other_when:
-        return None
-    return b.where(flags, first, second) if when else b.where(flags, second, first)
-
-
-def _flagged(term: Value) -> tuple[Value, bool, Value] | None:
-    """The flags, for which of their values the term is not zero, and what it is then."""
-    for factor, x in (term.node.inputs, term.node.inputs[::-1]) if term.made_by(ops.Multiply) else ():
-        when = not (
-            factor.made_by(ops.Subtract)
-            and factor.node.inputs[0].type.size == 1
-            and number_in(factor.node.inputs[0]) == 1
-        )
-        factor = factor if when else factor.node.inputs[1]
-        if factor.made_by(ops.Convert) and (flags := factor.node.inputs[0]).dtype == BOOL:
-            return (flags.node.inputs[0], not when, x) if flags.made_by(ops.LogicalNot) else (flags, when, x)
-    return None
-
-
-@replacer(ops.Less, ops.LessEqual, phase="front")
-def compare_counts_as_integers(b: Builder, node: Node) -> Value | None:
-    """Old ONNX could compare floats only, so exporters convert a loop's counter and its bound."""
-    if node.inputs[0].dtype.kind != "f" or not any(
-        x.made_by(ops.Convert) and x.node.inputs[0].scalar for x in node.inputs
-    ):
-        return None
-    left, right = (_as_integers(b, x) for x in node.inputs)
-    return left and right and b.add(node.op, left, right)
-
-
-def _as_integers(b: Builder, x: Value) -> Value | None:
-    if x.made_by(ops.Convert) and x.node.inputs[0].dtype.kind == "i":
-        return b.cast(x.node.inputs[0], I64)
-    number = number_in(x) if x.constant else None
-    return b.cast(x, I64) if number is not None and abs(number) < ops.END and number == int(number) else None
 
 
 @replacer(ops.ReverseSequence, phase=("front", "middle"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from mo_rnn.plugin import Builder, Node, Value, dims, ops, replacer
@@ -77,14 +77,17 @@ def _states_by_evidence(b: Builder, reading: Reading, outputs: list[_Output]) ->
     def is_lone_step(output: Value, product: Product) -> bool:
         """Only a state that the model takes and returns sets an RNN's step apart from a dense layer."""
         returned = any(isinstance(reader.op, ops.Result | ops.Assign) for reader in readers(output))
-        return _is_model_state(product.source) and (reading.cell.kind == "lstm" or (returned and not b.graph.carried))
+        return _port_behind(product.source) is not None and (
+            reading.cell.kind == "lstm" or (returned and not b.graph.carried)
+        )
 
     tests: list[Callable[[Value, Product], bool]] = [_is_fed_back]
     if has_input:
         tests += [_meets_same_weights, continues_a_chain, is_lone_step, lambda *_: reading.cell.kind == "lstm"]
+    likeliest_first = sorted(products, key=lambda product: _unlike_h(product, products, reading.c))
     for test in tests:
         for output in outputs:
-            for product in reversed(products):
+            for product in likeliest_first:
                 if product.matrix.shape[0] == output.value.shape[-1] and test(output.value, product):
                     yield output, unwrapped(product.source)
 
@@ -116,10 +119,24 @@ def _maybe_chosen(value: Value) -> list[Value]:
     return [choice.real, choice.masked] if choice else [unwrapped(value)]
 
 
-def _is_model_state(value: Value) -> bool:
+def _port_behind(value: Value) -> Node | None:
+    """The input or the variable that the value is a part of."""
     while isinstance(value.node.op, ops.Movement) and not value.made_by(ops.Concat):
         value = value.node.inputs[0]
-    return isinstance(value.node.op, ops.Parameter | ops.ReadValue)
+    return value.node if isinstance(value.node.op, ops.Parameter | ops.ReadValue) else None
+
+
+def _unlike_h(product: Product, products: Sequence[Product], c: Value | None) -> tuple[int, ...]:
+    """In a lone step whose x is as wide as h, only custom tells them apart.
+
+    h has a matrix of its own or is joined last, is not the first input, and is listed just before c or else late.
+    """
+    graph, matrix = product.source.node.graph, product.weights
+    is_joined = any(other.weights is matrix and other.row != product.row for other in products)
+    is_followed = any(other.weights is matrix and other.row > product.row for other in products)
+    ports = [*graph.parameters, *graph.reads.values()]
+    h_at, c_at = (ports.index(port) if x and (port := _port_behind(x)) else -1 for x in (product.source, c))
+    return is_followed, is_joined, h_at <= 0, abs(2 * (h_at - c_at) + 1) if c_at >= 0 else 0, -h_at
 
 
 def _build(b: Builder, reading: Reading, output: _Output, h: Value) -> dict[Value, Value] | None:

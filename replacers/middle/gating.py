@@ -111,7 +111,8 @@ def _polynomial(given: Value, width: int, drop_zeros: bool, depth: int) -> Polyn
     value = unwrapped(given)
     op, inputs = value.node.op, value.node.inputs
     number = number_in(value)
-    if number or (number == 0 and drop_zeros):
+    may_be_state = given.shape[-1:] == (width,) and number != 1
+    if (number and not may_be_state) or (number == 0 and drop_zeros):
         return {frozenset(): number} if number else {}
     if not given.rank or row_count(given, given.shape[-1]) is None or given.shape[-1] == 1 != width:
         return None

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mo_rnn.plugin import control, masking, ops
+from mo_rnn.plugin import UnsupportedError, control, masking, ops
 
 from ..helpers import assert_close, build, compile_graph, floats, op_counts, rewrite, run
 
@@ -194,3 +194,58 @@ def test_an_unrolled_lstm_whose_states_are_picked_at_the_lengths_is_one_layer(tm
     lengths = np.array([6, 0, 3])
     expected = [hs * (np.arange(T) < lengths[:, None])[..., None], cs[range(N), lengths - 1]]
     assert_close(run(compile_graph(graph, tmp_path), X, lengths), expected)
+
+
+@pytest.mark.parametrize("complement", [lambda m: 1 - m, lambda m: -m + 1])
+def test_blending_by_a_float_mask_made_from_lengths_is_lengths(tmp_path, complement):
+    def model(b, x, lengths):
+        def body(b, iteration, states, slices):
+            real = b.unsqueeze(slices[1], 1)
+            new = b.add(ops.Tanh(), slices[0] @ floats(H, D).T + states[0] @ floats(H, H).T)
+            return control.Step([real * new + complement(real) * states[0]])
+
+        mask = b.cast(masking.length_mask(b, lengths, x, 0), np.float32)
+        return control.loop(b, body, [b.full([x.shape[1], H], 0.0)], [x, mask]).states
+
+    graph = rewrite(build(model, x=("T", "N", D), lengths=(np.int64, ("N",))), "front", "middle")
+    assert ops.Ports(*graph.outputs[0].node.inputs).lengths is graph.inputs[1]
+    expected = [simple_steps(X[:length, row])[-1] for row, length in enumerate(LENGTHS)]
+    assert_close(run(compile_graph(graph, tmp_path), X, LENGTHS), [np.array(expected)])
+
+
+def test_a_range_that_counts_down_is_a_reverse_layer(tmp_path):
+    def model(b, x):
+        def body(b, iteration, states, slices):
+            x_t = b.gather(x, b.dim(x, 0) - 1 + iteration * -1)
+            return control.Step([b.add(ops.Tanh(), x_t @ floats(H, D).T + states[0] @ floats(H, H).T)])
+
+        trips = b.cast(b.add(ops.Ceiling(), b.cast(-b.dim(x, 0), np.float32) / -1.0), np.int64)
+        return control.loop(b, body, [b.full([x.shape[1], H], 0.0)], trips=trips).states
+
+    graph = rewrite(build(model, x=("T", "N", D)), "front", "middle")
+    assert graph.outputs[0].node.op.direction == "reverse"
+    expected = [simple_steps(X[::-1, row])[-1] for row in range(N)]
+    assert_close(run(compile_graph(graph, tmp_path), X), [np.array(expected)])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_lone_step_takes_the_input_beside_c_for_h(order):
+    def model(b, x, h, c):
+        i, f, g, o = b.split(sum([x @ floats(H, 4 * H), h @ floats(H, 4 * H, seed=1)][::order], 1.0), 4, 1)
+        m = InGraph(b)
+        c = m.sigmoid(f) * c + m.sigmoid(i) * m.tanh(g)
+        return m.sigmoid(o) * m.tanh(c), c
+
+    graph = rewrite(build(model, x=("N", H), h=("N", H), c=("N", H)), "middle")
+    assert ops.Ports(*graph.outputs[0].node.inputs).h0 is graph.inputs[1]
+
+
+def test_steps_that_start_from_each_other_cannot_stream():
+    def model(b, x):
+        h = c = b.full([x.shape[0], H], 0.25)
+        for _ in range(2):
+            h, c = lstm(InGraph(b), x * b.reduce(ops.ReduceSum, h, 1, keep_dims=True), h, c)
+        return h
+
+    with pytest.raises(UnsupportedError, match="another step of the same call"):
+        rewrite(build(model, x=("N", D)), stateful=True)

@@ -1,0 +1,45 @@
+"""Counts that an exporter routed through floats become integer arithmetic again, which can be reasoned about."""
+
+from __future__ import annotations
+
+from mo_rnn.plugin import I64, Builder, Node, Value, ops, replacer
+
+from ..rows import number_in
+
+
+@replacer(ops.Less, ops.LessEqual, phase="front")
+def compare_counts_as_integers(b: Builder, node: Node) -> Value | None:
+    """Old ONNX could compare floats only, so exporters convert a loop's counter and its bound."""
+    if node.inputs[0].dtype.kind != "f" or not any(
+        x.made_by(ops.Convert) and x.node.inputs[0].scalar for x in node.inputs
+    ):
+        return None
+    left, right = (_as_integers(b, x) for x in node.inputs)
+    return left and right and b.add(node.op, left, right)
+
+
+def _as_integers(b: Builder, x: Value) -> Value | None:
+    if x.made_by(ops.Convert) and x.node.inputs[0].dtype.kind == "i":
+        return b.cast(x.node.inputs[0], I64)
+    number = number_in(x) if x.constant else None
+    return b.cast(x, I64) if number is not None and abs(number) < ops.END and number == int(number) else None
+
+
+@replacer(ops.Convert, phase="front")
+def divide_counts_as_integers(b: Builder, node: Node) -> Value | None:
+    """PyTorch computes the length of a `range` as int(ceil(float(distance) / step))."""
+    rounded = node.inputs[0].node
+    if (
+        node.output.dtype.kind != "i"
+        or node.output.scalar is None
+        or not isinstance(rounded.op, ops.Ceiling | ops.Floor)
+    ):
+        return None
+    quotient = rounded.inputs[0]
+    operands = quotient.node.inputs if quotient.made_by(ops.Divide) else (quotient, b.const(1.0))
+    count, divisor = (_as_integers(b, x) for x in operands)
+    if count is None or divisor is None or not divisor.constant or not divisor.scalar:
+        return None
+    if isinstance(rounded.op, ops.Floor):
+        return b.cast(b.add(ops.FloorDivide(), count, divisor), node.output.dtype)
+    return b.cast(-b.add(ops.FloorDivide(), -count, divisor), node.output.dtype)
