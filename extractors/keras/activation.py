@@ -6,7 +6,7 @@ from typing import Any
 
 from mo_rnn.plugin import BOOL, Builder, SourceNode, UnsupportedError, Value, activations, extractor, layers, ops
 
-from .config import KERAS_3
+from .config import KERAS_3, SOFTMAX_ZEROES_MASKED_ROWS
 
 _SAME_NAME = ("linear", "relu", "sigmoid", "tanh", "softplus", "softsign", "swish", "gelu", "mish", "hard_swish")
 _FUNCTIONS = {name: ops.Activation(name) for name in _SAME_NAME} | {
@@ -27,9 +27,8 @@ def elementwise(activation: Any, version: int) -> ops.Activation:
         return ops.Activation(name, 1 / 6 if version >= KERAS_3 else 0.2, 0.5)
     if name in ("LeakyReLU", "ELU"):
         config = activation["config"]
-        return ops.Activation(
-            "elu" if name == "ELU" else "leaky_relu", config.get("negative_slope", config.get("alpha"))
-        )
+        slope = config.get("negative_slope", config.get("alpha"))
+        return ops.Activation("elu" if name == "ELU" else "leaky_relu", slope)
     if name not in _FUNCTIONS:
         raise UnsupportedError(f"the activation {name!r} is not supported")
     return _FUNCTIONS[name]
@@ -93,7 +92,7 @@ def softmax(b: Builder, x: Value, *, axis: Any, mask: Value | None, node: Source
     axes = axis if isinstance(axis, list) else [axis]
     if len(axes) != 1:
         raise UnsupportedError("a softmax over several axes is not supported")
-    return masked_softmax(b, x, mask, axes[0], zeroed=node.version >= 31000)
+    return masked_softmax(b, x, mask, axes[0], zeroed=node.version >= SOFTMAX_ZEROES_MASKED_ROWS)
 
 
 def masked_softmax(b: Builder, x: Value, mask: Value | None, axis: int, zeroed: bool) -> Value:

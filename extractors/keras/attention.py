@@ -6,13 +6,15 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from mo_rnn.plugin import BOOL, Builder, SourceNode, UnsupportedError, Value, einsum, extractor, ops
+from mo_rnn.plugin import BOOL, Builder, SourceNode, UnsupportedError, Value, einsum, extractor, layers, ops
 
 from . import Masked
 from .activation import masked_softmax
-from .config import flattened
+from .config import SOFTMAX_ZEROES_MASKED_ROWS, flattened
 from .core import unpack
-from .merging import chain
+from .merging import real_in_all
+
+_ATTENTION_ZEROES_MASKED_ROWS = 31600
 
 
 def _allowed(b: Builder, scores: Value, is_causal: bool, *masks: Value | None) -> Value | None:
@@ -21,7 +23,7 @@ def _allowed(b: Builder, scores: Value, is_causal: bool, *masks: Value | None) -
     if is_causal:
         queries, keys = b.arange(b.dim(scores, -2)), b.arange(b.dim(scores, -1))
         terms.append(b.add(ops.LessEqual(), keys, b.unsqueeze(queries, 1)))
-    return chain(b, ops.LogicalAnd(), terms)
+    return real_in_all(b, terms)
 
 
 @extractor("keras", "Attention", "AdditiveAttention")
@@ -43,7 +45,7 @@ def attention(
     scale, concat_weight = unpack(weights, use_scale, score_mode == "concat")
     key, (query_mask, value_mask) = key or value, masks[:2]
     if node.op_type == "Attention" and score_mode == "dot":
-        scores = query @ b.move_axis(key, -1, -2)
+        scores = layers.matmul(b, query, key, transpose_y=True)
         scores = scores * scale if scale else scores
     else:
         sums = b.unsqueeze(query, -2) + b.unsqueeze(key, -3)
@@ -53,7 +55,7 @@ def attention(
             terms = b.add(ops.Tanh(), sums) * scale if scale else b.add(ops.Tanh(), sums)
         scores = b.reduce(ops.ReduceSum, terms, -1)
     allowed = _allowed(b, scores, causal or use_causal_mask, value_mask and b.unsqueeze(value_mask, -2))
-    shares = masked_softmax(b, scores, allowed, -1, zeroed=node.version >= 31600)
+    shares = masked_softmax(b, scores, allowed, -1, zeroed=node.version >= _ATTENTION_ZEROES_MASKED_ROWS)
     y = b.where(b.unsqueeze(query_mask, -1), shares @ value, 0) if query_mask else shares @ value
     return [Masked(y, query_mask), Masked(shares)][: 1 + return_attention_scores]
 
@@ -93,13 +95,17 @@ def multi_head_attention(
         b.move_axis(_project(b, "ntf,fhd->nthd", x, kernel, bias), 1, 2)
         for x, kernel, bias in zip((query, key or value, value), kernels, biases)
     )
-    scores = queries / math.sqrt(key_dim) @ b.move_axis(keys, -1, -2)
+    scores = layers.matmul(b, queries / math.sqrt(key_dim), keys, transpose_y=True)
 
     query_mask = masks[0] or query_mask
-    of_keys = [b.unsqueeze(mask, -2) for mask in (value_mask or masks[1], key_mask or (key and masks[2])) if mask]
+    value_mask = value_mask or masks[1]
+    key_mask = key_mask or (key and masks[2])
+    of_keys = [b.unsqueeze(mask, -2) for mask in (value_mask, key_mask) if mask]
     given = [query_mask and b.unsqueeze(query_mask, -1), *of_keys, attention_mask]
-    allowed = _allowed(b, scores, use_causal_mask, *(b.unsqueeze(m, 1) if m and m.rank == 3 else m for m in given))
-    zeroed = node.version >= 31000 and bool(dropout or return_attention_scores)  # else Keras takes a fused path
+    for_all_heads = [b.unsqueeze(mask, 1) if mask.rank == 3 else mask for mask in given if mask]
+    allowed = _allowed(b, scores, use_causal_mask, *for_all_heads)
+    is_fused = not (dropout or return_attention_scores)  # Keras then bypasses its Softmax layer
+    zeroed = node.version >= SOFTMAX_ZEROES_MASKED_ROWS and not is_fused
     shares = masked_softmax(b, scores, allowed, -1, zeroed)
     y = _project(b, "nhtd,hd...->nt...", shares @ values, kernels[3], biases[3])
     return [Masked(y, query_mask), Masked(shares)][: 1 + return_attention_scores]

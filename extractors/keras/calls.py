@@ -80,7 +80,8 @@ def _apply(
         inputs = [Masked(value, _mask_of(scope, name)) for value, name in zip(keywords.pop(ARGUMENTS), names)]
 
     stated = [item if isinstance(item, Value) else None for item in flattened(keywords.pop("mask", None))]
-    masks = stated + [None] * (len(inputs) - len(stated)) if any(stated) else [x.mask for x in inputs] or [None]
+    carried = [x.mask for x in inputs] or [None]
+    masks = stated + [None] * (len(inputs) - len(stated)) if any(stated) else carried
     # Keras 3 fills in `mask` only for a call with one tensor: given an initial state, a layer sees no mask.
     is_withheld = node.version >= KERAS_3 and not any(stated) and (len(inputs) > 1 or node.after)
     offered = {"mask": None if is_withheld else masks[0], "masks": masks}

@@ -18,6 +18,7 @@ from mo_rnn.plugin import (
     control,
     extractor,
     layers,
+    masking,
     ops,
 )
 
@@ -26,7 +27,7 @@ from .activation import elementwise
 from .calls import call_wrapped, wrapped_node
 from .config import CustomClass, flattened
 from .core import unpack
-from .spatial import filters_first, window_of
+from .spatial import window_of
 
 _KINDS = {"LSTM": ("lstm", "ifco"), "PeepholeLSTM": ("lstm", "ifco"), "GRU": ("gru", "zrh"), "SimpleRNN": ("rnn", "h")}
 
@@ -119,12 +120,12 @@ def convolutional_stage(
     kernel, recurrent_kernel, bias = unpack(weights, True, True, use_bias)
     gate, candidate = (elementwise(function, node.version) for function in (recurrent_activation, activation))
     window = window_of(kernel_size, strides, dilation_rate, padding, data_format)
-    frames = layers.convolution(b, b.reshape(x, [-1, *x.shape[2:]]), filters_first(b, kernel), bias, window)
+    frames = layers.convolution(b, b.reshape(x, [-1, *x.shape[2:]]), layers.filters_first(b, kernel), bias, window)
 
     def step(b: Builder, from_input: Value, states: Sequence[Value]) -> Sequence[Value]:
         h, c = states
         same_size = window_of(kernel_size, (), (), "same", data_format)
-        sums = from_input + layers.convolution(b, h, filters_first(b, recurrent_kernel), None, same_size)
+        sums = from_input + layers.convolution(b, h, layers.filters_first(b, recurrent_kernel), None, same_size)
         parts = b.split(sums, [filters] * 4, -1 if window.channels_last else 1)
         i, f, g, o = (activations.activate(b, *pair) for pair in zip((gate, gate, candidate, gate), parts))
         c = f * c + i * g
@@ -162,8 +163,8 @@ def _looped(
         def one_step(b: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:
             y, *following = step(b, slices[0], states)
             if sweep.mask:
-                following = [where_real(b, slices[1], new, old) for new, old in zip(following, states)]
-                y = following[0] if sweep.masked_output == "state" else where_real(b, slices[1], y, 0)
+                following = [masking.select_rows(b, slices[1], new, old) for new, old in zip(following, states)]
+                y = following[0] if sweep.masked_output == "state" else masking.select_rows(b, slices[1], y, 0)
             return control.Step(following, [y])
 
         def in_order(sequence: Value) -> Value:
@@ -176,8 +177,3 @@ def _looped(
         return [b.move_axis(in_order(y), 0, sweep.time_axis), *finals]
 
     return Stage(state_shapes, run)
-
-
-def where_real(b: Builder, mask: Value, x: Value, otherwise: Value | float) -> Value:
-    """`mask` covers the first axes of `x`."""
-    return b.where(b.unsqueeze(mask, range(mask.rank, x.rank)), x, otherwise)

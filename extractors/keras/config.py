@@ -14,6 +14,7 @@ from mo_rnn.plugin import ModelError, Stored, Tensor, UnsupportedError
 MOST_NESTING = 32
 _MODELS = ("Sequential", "Functional", "Model")
 EARLY_TF_KERAS, KERAS_2_4, KERAS_3 = 20390, 20400, 30000
+SOFTMAX_ZEROES_MASKED_ROWS = 31000
 
 # Keys that cannot change a result at inference. Any other key must be known to the layer's extractor.
 _NOT_FOR_INFERENCE = re.compile(
@@ -61,7 +62,8 @@ class Layer:
         self.entry, self.version = entry, version
         self.is_model = self.class_name in _MODELS or "input_layers" in self.config
         self.weights: list[Tensor] = []
-        keys = ["layers"] if self.is_model else [] if self.is_custom else _WRAPPED.get(self.class_name, [])
+        wrapped = [] if self.is_custom else _WRAPPED.get(self.class_name, [])
+        keys = ["layers"] if self.is_model else wrapped
         self.parts = {
             key: [Layer(part, version, depth + 1) for part in (value if isinstance(value, list) else [value])]
             for key in keys

@@ -133,7 +133,8 @@ def _with_stripped_masks(nodes: Sequence[SourceNode]) -> list[SourceNode]:
 
 
 def _tensor_name(layer: str, call: int, output: int) -> str:
-    return layer + f"#{call}" * (call != 0) + f":{output}" * (output > 0)
+    name = f"{layer}#{call}" if call else layer
+    return f"{name}:{output}" if output else name
 
 
 def _node(layer: Layer, prefix: str, name: str, call: Call, outputs: Sequence[str]) -> SourceNode:

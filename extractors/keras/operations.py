@@ -7,85 +7,112 @@ from typing import Any
 
 from mo_rnn.blocks import tf_ops
 from mo_rnn.blocks.precision import working_dtype
-from mo_rnn.plugin import I32, Builder, SourceNode, Value, einsum, extractor, layers, ops
-
-from .activation import activate
-from .config import flattened
-from .core import differs, unit_length
-
-
-def _named(table: dict[str, Any]) -> dict[str, Any]:
-    """Each key lists the op types of its value."""
-    return {op_type: value for op_types, value in table.items() for op_type in op_types.split()}
-
-
-_UNARY = _named({
-    "ops.Abs ops.Absolute tf.math.abs": ops.Abs(), "ops.Negative tf.math.negative": ops.Negative(),
-    "ops.Exp tf.math.exp": ops.Exp(), "ops.Log tf.math.log": ops.Log(), "ops.Sqrt tf.math.sqrt": ops.Sqrt(),
-    "ops.Sin tf.math.sin": ops.Sin(), "ops.Cos tf.math.cos": ops.Cos(), "ops.Erf tf.math.erf": ops.Erf(),
-    "ops.Floor tf.math.floor": ops.Floor(), "ops.Sign tf.math.sign": ops.Sign(),
-    "ops.LogicalNot tf.math.logical_not": ops.LogicalNot(),
-})  # fmt: skip
-_ACTIVATIONS = _named({
-    "ops.Tanh tf.math.tanh": "tanh", "ops.Sigmoid tf.math.sigmoid": "sigmoid", "ops.Relu tf.nn.relu": "relu",
-    "ops.Softplus tf.math.softplus": "softplus", "ops.Silu tf.nn.silu": "silu", "ops.Selu tf.nn.selu": "selu",
-    "ops.StopGradient ops.Copy tf.stop_gradient tf.identity": "linear",
-})  # fmt: skip
-_BINARY = _named({
-    "ops.Add tf.math.add tf.__operators__.add": ops.Add(), "ops.Subtract tf.math.subtract": ops.Subtract(),
-    "ops.Multiply tf.math.multiply": ops.Multiply(), "ops.Power tf.math.pow": ops.Power(),
-    "ops.Divide ops.TrueDivide tf.math.truediv tf.math.divide": ops.Divide(),
-    "ops.FloorDivide tf.compat.v1.floor_div tf.math.floordiv": ops.FloorDivide(),
-    "ops.Maximum tf.math.maximum": ops.Maximum(), "ops.Minimum tf.math.minimum": ops.Minimum(),
-    "ops.Equal tf.math.equal tf.__operators__.eq": ops.Equal(), "ops.Less tf.math.less": ops.Less(),
-    "ops.LessEqual tf.math.less_equal": ops.LessEqual(), "ops.Matmul": ops.MatMul(),
-    "ops.LogicalAnd tf.math.logical_and": ops.LogicalAnd(), "ops.LogicalOr tf.math.logical_or": ops.LogicalOr(),
-})  # fmt: skip
-_MIRRORED = _named(
-    {"ops.Greater tf.math.greater": ops.Less(), "ops.GreaterEqual tf.math.greater_equal": ops.LessEqual()}
+from mo_rnn.plugin import (
+    BOOL,
+    F32,
+    I32,
+    Builder,
+    DType,
+    SourceNode,
+    Value,
+    activations,
+    einsum,
+    extractor,
+    extractor_table,
+    formulas,
+    layers,
+    ops,
+    shaping,
 )
-_REDUCTIONS = _named({
-    "ops.Sum tf.math.reduce_sum": ops.ReduceSum, "ops.Mean tf.math.reduce_mean": ops.ReduceMean,
-    "ops.Max ops.Amax tf.math.reduce_max": ops.ReduceMax, "ops.Min ops.Amin tf.math.reduce_min": ops.ReduceMin,
-    "ops.Prod tf.math.reduce_prod": ops.ReduceProd, "ops.Any tf.math.reduce_any": ops.ReduceLogicalOr,
-    "ops.All tf.math.reduce_all": ops.ReduceLogicalAnd,
-})  # fmt: skip
+
+from .config import flattened
 
 
-def _alike(b: Builder, *operands: Any, as_floats: bool = False) -> list[Value]:
+def _alike(b: Builder, *operands: Any) -> list[Value]:
     """The operands as tensors of one type: a float wins over an integer, and that over a bool."""
     values = [b.const(operand) for operand in operands]
     dtypes = [x.dtype for x, operand in zip(values, operands) if isinstance(operand, Value) or x.dtype.kind == "f"]
-    dtype = working_dtype("float32") if as_floats else max(dtypes, key=lambda d: ("buif".index(d.kind), d.itemsize))
+    dtype = max(dtypes, key=lambda dtype: ("buif".index(dtype.kind), dtype.itemsize))
     return [b.cast(x, dtype) for x in values]
 
 
-@extractor("keras", *_UNARY)
-def unary(b: Builder, x: Value, *, node: SourceNode) -> Value:
-    return b.add(_UNARY[node.op_type], x)
+def _of_floats(op: ops.Op) -> formulas.Formula:
+    """Keras takes integers and bools too, and gives floats."""
+    return lambda b, x: b.add(op, b.cast(x, F32))
 
 
-@extractor("keras", *_ACTIVATIONS)
-def activation(b: Builder, x: Value, *, node: SourceNode) -> Value:
-    return activate(b, x, activation=_ACTIVATIONS[node.op_type], node=node)
+def _promoting(formula: formulas.Formula) -> formulas.Formula:
+    return lambda b, x, y: formula(b, *_alike(b, x, y))
 
 
-@extractor("keras", "ops.Square", "tf.math.square")
-def square(b: Builder, x: Value) -> Value:
-    return x * x
+def _binary(op: ops.Op) -> formulas.Formula:
+    return _promoting(formulas.of_op(op))
 
 
-@extractor("keras", *_BINARY, *_MIRRORED)
-def binary(b: Builder, x: Any, y: Any, *, node: SourceNode) -> Value:
-    if node.op_type in _MIRRORED:
-        return b.add(_MIRRORED[node.op_type], *_alike(b, y, x))
-    op = _BINARY[node.op_type]
-    return b.add(op, *_alike(b, x, y, as_floats=isinstance(op, ops.Divide)))
+def _reduction(kind: type[ops.Reduce], dtype: DType | None = None) -> formulas.Formula:
+    """It computes in `dtype`; with none, in the input's own, but bools count as integers."""
+
+    def reduce(b: Builder, x: Value, *, axis: Any = None, keepdims: bool = False) -> Value:
+        own = I32 if x.dtype == BOOL else x.dtype
+        x = b.cast(x, own if dtype is None else dtype)
+        return b.reduce(kind, x, None if axis is None else flattened(axis), keepdims)
+
+    return reduce
+
+
+extractor_table(
+    "keras",
+    {
+        "ops.StopGradient ops.Copy tf.stop_gradient tf.identity": formulas.identity,
+        "ops.Abs ops.Absolute tf.math.abs": ops.Abs(),
+        "ops.Negative tf.math.negative": ops.Negative(),
+        "ops.Sign tf.math.sign": ops.Sign(),
+        "ops.LogicalNot tf.math.logical_not": ops.LogicalNot(),
+        "ops.Square tf.math.square": formulas.square,
+        "ops.Relu tf.nn.relu": ops.Relu(),
+        "ops.Silu tf.nn.silu": lambda b, x: activations.activate(b, ops.Activation("swish"), x),
+        "ops.Selu tf.nn.selu": lambda b, x: activations.activate(b, activations.SELU, x),
+        "ops.Exp tf.math.exp": _of_floats(ops.Exp()),
+        "ops.Log tf.math.log": _of_floats(ops.Log()),
+        "ops.Sqrt tf.math.sqrt": _of_floats(ops.Sqrt()),
+        "ops.Sin tf.math.sin": _of_floats(ops.Sin()),
+        "ops.Cos tf.math.cos": _of_floats(ops.Cos()),
+        "ops.Erf tf.math.erf": _of_floats(ops.Erf()),
+        "ops.Floor tf.math.floor": _of_floats(ops.Floor()),
+        "ops.Tanh tf.math.tanh": _of_floats(ops.Tanh()),
+        "ops.Sigmoid tf.math.sigmoid": _of_floats(ops.Sigmoid()),
+        "ops.Softplus tf.math.softplus": _of_floats(ops.SoftPlus()),
+        "ops.Add tf.math.add tf.__operators__.add": _binary(ops.Add()),
+        "ops.Subtract tf.math.subtract": _binary(ops.Subtract()),
+        "ops.Multiply tf.math.multiply": _binary(ops.Multiply()),
+        "ops.Divide ops.TrueDivide tf.math.truediv tf.math.divide": lambda b, x, y: b.const(x, F32) / b.const(y, F32),
+        "ops.FloorDivide tf.compat.v1.floor_div tf.math.floordiv": _binary(ops.FloorDivide()),
+        "ops.Power tf.math.pow": _binary(ops.Power()),
+        "ops.Maximum tf.math.maximum": _binary(ops.Maximum()),
+        "ops.Minimum tf.math.minimum": _binary(ops.Minimum()),
+        "ops.Matmul": _binary(ops.MatMul()),
+        "ops.Equal tf.math.equal tf.__operators__.eq": _binary(ops.Equal()),
+        "ops.Less tf.math.less": _binary(ops.Less()),
+        "ops.LessEqual tf.math.less_equal": _binary(ops.LessEqual()),
+        "ops.Greater tf.math.greater": _promoting(formulas.greater),
+        "ops.GreaterEqual tf.math.greater_equal": _promoting(formulas.greater_equal),
+        "ops.LogicalAnd tf.math.logical_and": _binary(ops.LogicalAnd()),
+        "ops.LogicalOr tf.math.logical_or": _binary(ops.LogicalOr()),
+        "ops.Sum tf.math.reduce_sum": _reduction(ops.ReduceSum),
+        "ops.Mean": _reduction(ops.ReduceMean, F32),
+        "tf.math.reduce_mean": _reduction(ops.ReduceMean),
+        "ops.Max ops.Amax tf.math.reduce_max": _reduction(ops.ReduceMax),
+        "ops.Min ops.Amin tf.math.reduce_min": _reduction(ops.ReduceMin),
+        "ops.Prod tf.math.reduce_prod": _reduction(ops.ReduceProd),
+        "ops.Any tf.math.reduce_any": _reduction(ops.ReduceLogicalOr, BOOL),
+        "ops.All tf.math.reduce_all": _reduction(ops.ReduceLogicalAnd, BOOL),
+    },
+)
 
 
 @extractor("keras", "ops.NotEqual", "tf.math.not_equal", "tf.__operators__.ne")
 def not_equal(b: Builder, x: Any, y: Any = None, *, other: Any = None) -> Value:
-    return differs(b, *_alike(b, x, other if y is None else y))
+    return formulas.not_equal(b, *_alike(b, x, other if y is None else y))
 
 
 @extractor("keras", "ops.Where", "tf.where")
@@ -96,7 +123,7 @@ def where(b: Builder, condition: Value, x: Any, y: Any) -> Value:
 @extractor("keras", "tf.linalg.matmul")
 def matmul(builder: Builder, a: Any, /, b: Any, transpose_a: bool = False, transpose_b: bool = False) -> Value:
     a, b = _alike(builder, a, b)
-    return (builder.move_axis(a, -1, -2) if transpose_a else a) @ (builder.move_axis(b, -1, -2) if transpose_b else b)
+    return layers.matmul(builder, a, b, transpose_a, transpose_b)
 
 
 @extractor("keras", "ops.Einsum")
@@ -124,16 +151,6 @@ def convert_to_tensor(b: Builder, x: Value, *, dtype: Any = None) -> Value:
     return cast(b, x, dtype=dtype) if isinstance(dtype, str) else x
 
 
-@extractor("keras", *_REDUCTIONS)
-def reduce(b: Builder, x: Value, *, node: SourceNode, axis: Any = None, keepdims: bool = False) -> Value:
-    kind = _REDUCTIONS[node.op_type]
-    if kind in (ops.ReduceLogicalOr, ops.ReduceLogicalAnd):
-        x = b.cast(x, bool)
-    elif node.op_type == "ops.Mean" or x.dtype == bool:
-        x = b.cast(x, "float32" if kind is ops.ReduceMean else I32)
-    return b.reduce(kind, x, None if axis is None else flattened(axis), keepdims)
-
-
 @extractor("keras", "ops.Softmax", "ops.LogSoftmax", "tf.nn.softmax", "tf.nn.log_softmax")
 def softmax(b: Builder, x: Value, *, node: SourceNode, axis: int | None = None) -> Value:
     if axis is None and node.op_type.startswith("ops."):  # over all elements
@@ -143,7 +160,7 @@ def softmax(b: Builder, x: Value, *, node: SourceNode, axis: int | None = None) 
 
 @extractor("keras", "tf.math.l2_normalize")
 def l2_normalize(b: Builder, x: Value, *, axis: Any = None, epsilon: float = 1e-12) -> Value:
-    return unit_length(b, x, range(x.rank) if axis is None else flattened(axis), epsilon)
+    return layers.unit_length(b, x, range(x.rank) if axis is None else flattened(axis), epsilon)
 
 
 @extractor("keras", "ops.Argmax")
@@ -195,9 +212,7 @@ def squeeze(b: Builder, x: Value, *, axis: Any = None) -> Value:
 
 @extractor("keras", "ops.Flip", "tf.reverse")
 def flip(b: Builder, x: Value, *, axis: Any = None) -> Value:
-    for each in range(x.rank) if axis is None else flattened(axis):
-        x = b.reverse(x, each)
-    return x
+    return shaping.flip(b, x, range(x.rank) if axis is None else flattened(axis))
 
 
 @extractor("keras", "ops.Concatenate", "tf.concat")
@@ -229,17 +244,11 @@ def split(b: Builder, x: Value, *, num_or_size_splits: Any, axis: int = 0) -> Se
 
 @extractor("keras", "ops.GetItem", "tf.__operators__.getitem")
 def get_item(b: Builder, x: Value, slice_spec: Any) -> Value:
-    """NumPy's basic indexing. A slice is a dict of start, stop and step."""
     items = slice_spec if isinstance(slice_spec, list) else [slice_spec]
-    skipped = x.rank - sum(item is not None and item is not ... for item in items)
-    axis = 0
-    for item in items:
-        if item is ...:
-            axis += skipped
-        elif item is None:
-            x, axis = b.unsqueeze(x, axis), axis + 1
-        elif isinstance(item, dict):
-            x, axis = b.slice(x, axis, item["start"], item["stop"], item["step"] or 1), axis + 1
-        else:
-            x = b.gather(x, b.scalar(item), axis)
-    return x
+    return shaping.subscript(b, x, [_subscript(b, item) for item in items])
+
+
+def _subscript(b: Builder, item: Any) -> shaping.Subscript:
+    if isinstance(item, dict):
+        return slice(item["start"], item["stop"], item["step"] or 1)
+    return item if item is None or item is ... else b.scalar(item)

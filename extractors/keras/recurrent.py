@@ -18,6 +18,7 @@ from mo_rnn.plugin import (
     UnsupportedError,
     Value,
     extractor,
+    formulas,
     masking,
     ops,
 )
@@ -25,8 +26,6 @@ from mo_rnn.plugin import (
 from . import Masked, cells
 from .calls import call_wrapped, wrapped_node
 from .config import EARLY_TF_KERAS, KERAS_2_4, KERAS_3, flattened
-from .core import differs
-from .merging import chain
 from .spatial import of_each_rank
 
 # The releases from which each of these holds.
@@ -91,7 +90,7 @@ def recurrent(
     if return_sequences or not stage.outputs_state or (mask and not repeats):
         y = _from_sequence(b, x, sweep, repeats, return_sequences)
     elif mask and not state_serves:  # a row with no real step outputs zero
-        y = cells.where_real(b, b.reduce(ops.ReduceLogicalOr, mask, sweep.time_axis), last[0], 0)
+        y = masking.select_rows(b, b.reduce(ops.ReduceLogicalOr, mask, sweep.time_axis), last[0], 0)
     else:
         y = last[0]
     passed_on = masks[0] if return_sequences and node.version < _MASK_ENDS_HERE else None
@@ -126,7 +125,8 @@ def _resumed(b: Builder, kept: Sequence[Value], initial: Sequence[Value], versio
         raise UnsupportedError("the releases that call themselves 2.2.4-tf differ on a stateful layer's initial_state")
     if not KERAS_2_4 <= version < KERAS_3:
         return list(initial)
-    is_set = chain(b, ops.LogicalOr(), [b.reduce(ops.ReduceLogicalOr, differs(b, state, 0), None) for state in kept])
+    nonzero = [b.reduce(ops.ReduceLogicalOr, formulas.not_equal(b, state, 0), None) for state in kept]
+    is_set = formulas.chain(b, ops.LogicalOr(), nonzero)
     return [b.where(is_set, own, given) for own, given in zip(kept, initial)]
 
 

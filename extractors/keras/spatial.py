@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from mo_rnn.plugin import F32, Builder, SourceNode, UnsupportedError, Value, extractor, layers, ops
+from mo_rnn.plugin import F32, Builder, SourceNode, UnsupportedError, Value, extractor, layers, ops, shaping
 
 from .activation import activate
 from .config import flattened
@@ -25,11 +25,6 @@ def window_of(
     if padding == "causal":
         return window.replace(pads_begin=[(size - 1) * step for size, step in zip(kernel_size, dilations)])
     return window.replace(auto_pad={"same": "same_upper", "valid": "explicit"}[padding])
-
-
-def filters_first(b: Builder, kernel: Value) -> Value:
-    """From Keras's [*space, in, out] to [out, in, *space]."""
-    return b.transpose(kernel, [-1, -2, *range(kernel.rank - 2)])
 
 
 @extractor("keras", *of_each_rank("Conv{}", "DepthwiseConv{}", "SeparableConv{}"))
@@ -56,11 +51,12 @@ def convolution(
     window = window_of(kernel_size, strides, dilation_rate, padding, data_format)
     if not node.op_type.startswith("Conv"):
         groups, kernel = kernel.shape[-2], b.reshape(kernel, [*kernel_size, 1, -1])
-    y = layers.convolution(b, b.cast(x, F32), filters_first(b, kernel), None if pointwise else bias, window, groups)
+    y = layers.convolution(
+        b, b.cast(x, F32), layers.filters_first(b, kernel), None if pointwise else bias, window, groups
+    )
     if pointwise:
-        y = layers.convolution(
-            b, y, filters_first(b, pointwise), bias, layers.Window(channels_last=window.channels_last)
-        )
+        each_place = layers.Window(channels_last=window.channels_last)
+        y = layers.convolution(b, y, layers.filters_first(b, pointwise), bias, each_place)
     return activate(b, y, activation=activation, node=node)
 
 
@@ -95,7 +91,7 @@ def transposed_convolution(
         channels_last=data_format == _LAST,
     )
     gaps = [max(-overlap, 0) for overlap in overlaps]
-    y = layers.transposed_convolution(b, x, filters_first(b, kernel), bias, window, output_padding=gaps)
+    y = layers.transposed_convolution(b, x, layers.filters_first(b, kernel), bias, window, output_padding=gaps)
     return activate(b, y, activation=activation, node=node)
 
 
@@ -151,5 +147,5 @@ def upsampling(b: Builder, x: Value, *, size: Any, data_format: str = _LAST, int
     if interpolation != "nearest":
         raise UnsupportedError(f"{interpolation} interpolation is not supported")
     for axis, repeats in zip(_space_axes(x, data_format), flattened(size), strict=True):
-        x = b.gather(x, b.add(ops.FloorDivide(), b.arange(b.dim(x, axis) * repeats), repeats), axis)
+        x = shaping.repeat(b, x, axis, repeats)
     return x

@@ -116,8 +116,12 @@ def _steps(path: str) -> list[str]:
 def _variable_order(path: str) -> list[tuple[int, int, str]]:
     """A layer's own variables by number, then those of its sublayers: attention's in their order, others by name."""
     first = ["vars", "query_dense", "key_dense", "value_dense"]
-    steps = [step.lstrip("_") for step in _steps(path)]
-    return [(first.index(s) if s in first else len(first), len(s) if s.isdigit() else 0, s) for s in steps]
+    order = []
+    for step in _steps(path):
+        name = step.lstrip("_")
+        place = first.index(name) if name in first else len(first)
+        order.append((place, len(name) if name.isdigit() else 0, name))
+    return order
 
 
 def _snake_case(class_name: str) -> str:

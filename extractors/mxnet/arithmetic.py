@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 import math
-import operator
-from collections.abc import Callable
 from typing import Any
 
 from mo_rnn.blocks.precision import working_dtype
@@ -13,56 +10,64 @@ from mo_rnn.plugin import (
     BOOL,
     F32,
     Builder,
-    Operand,
     SourceNode,
     UnsupportedError,
     Value,
+    activations,
     axis_in,
-    dims,
     extractor,
+    extractor_table,
+    formulas,
     layers,
+    masking,
     ops,
+    shaping,
 )
 
 from .shapes import never_scalar, widened
 from .symbol import ints
 
-_UNARY_OPS = {
-    "sigmoid": ops.Sigmoid, "tanh": ops.Tanh, "relu": ops.Relu, "erf": ops.Erf, "exp": ops.Exp, "log": ops.Log,
-    "sqrt": ops.Sqrt, "abs": ops.Abs, "absolute": ops.Abs, "sign": ops.Sign, "negative": ops.Negative,
-    "floor": ops.Floor, "ceil": ops.Ceiling, "sin": ops.Sin, "cos": ops.Cos, "tan": ops.Tan, "sinh": ops.Sinh,
-    "cosh": ops.Cosh, "arcsin": ops.Asin, "arccos": ops.Acos, "arctan": ops.Atan, "arcsinh": ops.Asinh,
-    "arccosh": ops.Acosh, "arctanh": ops.Atanh,
-}  # fmt: skip
-
-_UNARY_FORMULAS: dict[str, Callable[[Builder, Value], Value]] = {
-    "square": lambda b, x: x * x,
-    "reciprocal": lambda b, x: 1 / x,
-    "rsqrt": lambda b, x: 1 / b.add(ops.Sqrt(), x),
-    "log2": lambda b, x: b.add(ops.Log(), x) / math.log(2),
-    "log10": lambda b, x: b.add(ops.Log(), x) / math.log(10),
-    "log1p": lambda b, x: b.add(ops.Log(), x + 1),
-    "expm1": lambda b, x: b.add(ops.Exp(), x) - 1,
-    "round": lambda b, x: b.add(ops.Round("half_away_from_zero"), x),
-    "softsign": lambda b, x: x / (1 + b.add(ops.Abs(), x)),
-    "logical_not": lambda b, x: b.cast(b.add(ops.Equal(), x, 0), x.dtype),
-    "_contrib_div_sqrt_dim": lambda b, x: x / b.add(ops.Sqrt(), b.cast(b.dim(x, -1), x.dtype)),
-}
-
-
-@extractor("mxnet", *_UNARY_OPS, *(f"_npi_{name}" for name in _UNARY_OPS), "_npx_relu", "_npx_sigmoid")
-def unary_op(b: Builder, x: Value, *, node: SourceNode) -> Value:
-    return b.add(_UNARY_OPS[node.op_type.rpartition("_")[2]](), x)
-
-
-@extractor("mxnet", *_UNARY_FORMULAS)
-def unary_formula(b: Builder, x: Value, *, node: SourceNode) -> Value:
-    return _UNARY_FORMULAS[node.op_type](b, x)
-
-
-@extractor("mxnet", "_copy", "identity", "_np_copy", "BlockGrad", "stop_gradient", "_CrossDeviceCopy", "make_loss")
-def identity(b: Builder, x: Value) -> Value:
-    return x
+extractor_table(
+    "mxnet",
+    {
+        "sigmoid _npi_sigmoid _npx_sigmoid": ops.Sigmoid(),
+        "relu _npi_relu _npx_relu": ops.Relu(),
+        "abs absolute _npi_abs _npi_absolute": ops.Abs(),
+        "negative _npi_negative": ops.Negative(),
+        "sign _npi_sign": ops.Sign(),
+        "floor _npi_floor": ops.Floor(),
+        "ceil _npi_ceil": ops.Ceiling(),
+        "sqrt _npi_sqrt": ops.Sqrt(),
+        "exp _npi_exp": ops.Exp(),
+        "log _npi_log": ops.Log(),
+        "erf _npi_erf": ops.Erf(),
+        "sin _npi_sin": ops.Sin(),
+        "cos _npi_cos": ops.Cos(),
+        "tan _npi_tan": ops.Tan(),
+        "sinh _npi_sinh": ops.Sinh(),
+        "cosh _npi_cosh": ops.Cosh(),
+        "tanh _npi_tanh": ops.Tanh(),
+        "arcsin _npi_arcsin": ops.Asin(),
+        "arccos _npi_arccos": ops.Acos(),
+        "arctan _npi_arctan": ops.Atan(),
+        "arcsinh _npi_arcsinh": ops.Asinh(),
+        "arccosh _npi_arccosh": ops.Acosh(),
+        "arctanh _npi_arctanh": ops.Atanh(),
+        "round": ops.Round("half_away_from_zero"),
+        "_copy identity _np_copy BlockGrad stop_gradient _CrossDeviceCopy make_loss": formulas.identity,
+        "add_n ElementWiseSum": formulas.add_n,
+        "square": formulas.square,
+        "reciprocal": formulas.reciprocal,
+        "rsqrt": formulas.rsqrt,
+        "log1p": formulas.log1p,
+        "expm1": formulas.expm1,
+        "softsign": activations.softsign,
+        "log2": lambda b, x: b.add(ops.Log(), x) / math.log(2),
+        "log10": lambda b, x: b.add(ops.Log(), x) / math.log(10),
+        "logical_not": lambda b, x: b.cast(b.add(ops.Equal(), x, 0), x.dtype),
+        "_contrib_div_sqrt_dim": lambda b, x: x / b.add(ops.Sqrt(), b.cast(b.dim(x, -1), x.dtype)),
+    },
+)
 
 
 @extractor("mxnet", "Cast", "amp_cast")
@@ -75,36 +80,32 @@ def clip(b: Builder, x: Value, *, a_min: float, a_max: float) -> Value:
     return b.add(ops.Clamp(float(a_min), float(a_max)), x)
 
 
-def _plain(op: ops.Op) -> Callable[[Builder, Operand, Operand], Value]:
-    return lambda b, x, y: b.add(op, x, y)
-
-
-def _logical(op: ops.Op) -> Callable[[Builder, Operand, Operand], Value]:
+def _logical(op: ops.Op) -> formulas.Formula:
     return lambda b, x, y: b.add(op, b.cast(x, BOOL), b.cast(y, BOOL))
 
 
-_BINARY: dict[str, Callable[[Builder, Operand, Operand], Value]] = {
-    **dict.fromkeys(["add", "plus"], _plain(ops.Add())),
-    **dict.fromkeys(["sub", "minus", "subtract"], _plain(ops.Subtract())),
-    **dict.fromkeys(["mul", "multiply"], _plain(ops.Multiply())),
-    **dict.fromkeys(["div", "true_divide"], _plain(ops.Divide())),
-    "mod": _plain(ops.FloorMod()),
-    "power": _plain(ops.Power()),
-    "maximum": _plain(ops.Maximum()),
-    "minimum": _plain(ops.Minimum()),
-    "equal": _plain(ops.Equal()),
-    "not_equal": lambda b, x, y: b.add(ops.LogicalNot(), b.add(ops.Equal(), x, y)),
-    **dict.fromkeys(["lesser", "less"], _plain(ops.Less())),
-    **dict.fromkeys(["lesser_equal", "less_equal"], _plain(ops.LessEqual())),
-    "greater": lambda b, x, y: b.add(ops.Less(), y, x),
-    "greater_equal": lambda b, x, y: b.add(ops.LessEqual(), y, x),
+_BINARY: dict[str, formulas.Formula] = {
+    **dict.fromkeys(["add", "plus"], formulas.of_op(ops.Add())),
+    **dict.fromkeys(["sub", "minus", "subtract"], formulas.of_op(ops.Subtract())),
+    **dict.fromkeys(["mul", "multiply"], formulas.of_op(ops.Multiply())),
+    **dict.fromkeys(["div", "true_divide"], formulas.of_op(ops.Divide())),
+    "mod": formulas.of_op(ops.FloorMod()),
+    "power": formulas.of_op(ops.Power()),
+    "maximum": formulas.of_op(ops.Maximum()),
+    "minimum": formulas.of_op(ops.Minimum()),
+    "equal": formulas.of_op(ops.Equal()),
+    "not_equal": formulas.not_equal,
+    **dict.fromkeys(["lesser", "less"], formulas.of_op(ops.Less())),
+    **dict.fromkeys(["lesser_equal", "less_equal"], formulas.of_op(ops.LessEqual())),
+    "greater": formulas.greater,
+    "greater_equal": formulas.greater_equal,
     "logical_and": _logical(ops.LogicalAnd()),
     "logical_or": _logical(ops.LogicalOr()),
     "logical_xor": _logical(ops.LogicalXor()),
 }
 
 
-def _spellings(*patterns: str) -> dict[str, Callable[[Builder, Operand, Operand], Value]]:
+def _spellings(*patterns: str) -> dict[str, formulas.Formula]:
     """Each release has its own names for an op: `_Mul`, `_mul`, `elemwise_mul`, `broadcast_mul`, `_npi_multiply`."""
     return {
         pattern.format(name=name, Name=name.title()): function
@@ -139,15 +140,10 @@ def _typed(b: Builder, result: Value, operand: Value, node: SourceNode) -> Value
     return result
 
 
-@extractor("mxnet", "add_n", "ElementWiseSum")
-def add_n(b: Builder, *terms: Value) -> Value:
-    return functools.reduce(operator.add, terms)
-
-
 @extractor("mxnet", "where")
 def where(b: Builder, condition: Value, x: Value, y: Value) -> Value:
-    """A vector chooses whole rows."""
-    return b.where(b.unsqueeze(b.cast(condition, BOOL), range(condition.rank, x.rank)), *widened(b, [x, y]))
+    x, y = widened(b, [x, y])
+    return masking.select_rows(b, b.cast(condition, BOOL), x, y)
 
 
 _REDUCTIONS = {
@@ -208,7 +204,8 @@ def top_k(
         x, axis = b.reshape(x, [-1]), 0
     op = ops.TopK(axis_in(x.rank, axis), "min" if is_ascend else "max")
     values, indices = b.add_all(op, x, k if k > 0 else b.dim(x, axis))
-    return [values] * (ret_typ != "indices") + [b.cast(indices, working_dtype(dtype))] * (ret_typ != "value")
+    indices = b.cast(indices, working_dtype(dtype))
+    return {"value": [values], "indices": [indices], "both": [values, indices]}[ret_typ]
 
 
 @extractor("mxnet", "dot")
@@ -216,8 +213,9 @@ def dot(
     b: Builder, x: Value, y: Value, *, node: SourceNode, transpose_a: bool = False, transpose_b: bool = False
 ) -> Value:
     """Sums over the last axis of `x` and the first of `y`; a transposed operand has that axis at its other end."""
-    x, y = b.move_axis(x, 0, -1) if transpose_a else x, b.move_axis(y, -1, 0) if transpose_b else y
-    product = x @ b.reshape(y, [y.shape[0], dims.product(y.shape[1:])])
+    x = b.move_axis(x, 0, -1) if transpose_a else x
+    y = b.move_axis(y, -1, 0) if transpose_b else y
+    product = x @ shaping.flatten(b, y)
     return never_scalar(b, b.reshape(product, x.shape[:-1] + y.shape[1:], x, y), node)
 
 
@@ -225,5 +223,5 @@ def dot(
 def batch_dot(
     b: Builder, x: Value, y: Value, *, transpose_a: bool = False, transpose_b: bool = False, alpha: float = 1
 ) -> Value:
-    product = (b.move_axis(x, -1, -2) if transpose_a else x) @ (b.move_axis(y, -1, -2) if transpose_b else y)
+    product = layers.matmul(b, x, y, transpose_a, transpose_b)
     return product if alpha == 1 else product * alpha

@@ -1,14 +1,12 @@
-"""The layers of a network other than the recurrent ones, and loss heads as they act at inference."""
+"""Dense layers, normalisation and activations, and loss heads as they act at inference."""
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from mo_rnn.plugin import (
     I64,
     Builder,
-    Dim,
     ShapeError,
     SourceNode,
     UnsupportedError,
@@ -19,10 +17,8 @@ from mo_rnn.plugin import (
     extractor,
     layers,
     ops,
+    shaping,
 )
-
-from .shapes import flatten as flattened
-from .symbol import ints
 
 
 @extractor("mxnet", "FullyConnected")
@@ -41,97 +37,6 @@ def fully_connected(
     if flatten and x.rank != 2:
         x = b.reshape(x, [x.shape[0], weight.shape[1]], weight)
     return layers.linear(b, x, weight, None if no_bias else bias)
-
-
-def _window(stride: Any, dilate: Any, pad: Any, layout: str | None) -> layers.Window:
-    if layout and not layout.startswith("NC"):
-        raise UnsupportedError(f"the layout {layout} is not supported")
-    return layers.Window(ints(stride), ints(dilate), ints(pad), ints(pad))
-
-
-def _check_filters(weight: Value, kernel: Any, filters: Dim, num_filter: int) -> None:
-    if weight.shape[2:] != ints(kernel) or filters != num_filter:
-        raise ShapeError(f"its weight is {weight.type}, but it has {num_filter} filters of {list(ints(kernel))}")
-
-
-@extractor("mxnet", "Convolution", "Convolution_v1")
-def convolution(
-    b: Builder,
-    x: Value,
-    weight: Value,
-    bias: Value | None = None,
-    *,
-    kernel: Any,
-    num_filter: int,
-    stride: Any = (),
-    dilate: Any = (),
-    pad: Any = (),
-    num_group: int = 1,
-    no_bias: bool = False,
-    layout: str | None = None,
-) -> Value:
-    window = _window(stride, dilate, pad, layout)
-    _check_filters(weight, kernel, weight.shape[0], num_filter)
-    return layers.convolution(b, x, weight, None if no_bias else bias, window, num_group)
-
-
-@extractor("mxnet", "Deconvolution")
-def deconvolution(
-    b: Builder,
-    x: Value,
-    weight: Value,
-    bias: Value | None = None,
-    *,
-    kernel: Any,
-    num_filter: int,
-    stride: Any = (),
-    dilate: Any = (),
-    pad: Any = (),
-    adj: Any = (),
-    target_shape: Any = (),
-    num_group: int = 1,
-    no_bias: bool = True,
-    layout: str | None = None,
-) -> Value:
-    if any(ints(target_shape)):
-        raise UnsupportedError("target_shape is not supported")
-    window = _window(stride, dilate, pad, layout)
-    _check_filters(weight, kernel, weight.shape[1] * num_group, num_filter)
-    return layers.transposed_convolution(b, x, weight, None if no_bias else bias, window, num_group, ints(adj))
-
-
-@extractor("mxnet", "Pooling")
-def pooling(
-    b: Builder,
-    x: Value,
-    *,
-    kernel: Any = (),
-    pool_type: str = "max",
-    global_pool: bool = False,
-    pooling_convention: str = "valid",
-    stride: Any = (),
-    pad: Any = (),
-    p_value: int | None = None,
-    count_include_pad: bool | None = None,
-    layout: str | None = None,
-) -> Value:
-    reductions = {"max": ops.ReduceMax, "avg": ops.ReduceMean, "sum": ops.ReduceSum}
-    if pool_type not in reductions or pooling_convention not in ("valid", "full"):
-        raise UnsupportedError(f"{pool_type} pooling with the convention {pooling_convention!r} is not supported")
-    kernel, window = ints(kernel), _window(stride, (), pad, layout)
-    if global_pool:
-        return b.reduce(reductions[pool_type], x, range(2, x.rank), keep_dims=True)
-
-    strides, _, pads, _, _ = window.attributes(x)
-    # "full" adds a window that reaches past the padding; that part of it never counts.
-    beyond = [step - 1 if pooling_convention == "full" else 0 for step in strides]
-    if pool_type == "sum":
-        pads_end = [padding + more for padding, more in zip(pads, beyond)]
-        return layers.average_pool(b, x, kernel, window.replace(pads_end=pads_end), True) * math.prod(kernel)
-    if pool_type == "avg" and count_include_pad in (None, True):
-        x, pads = b.pad(x, [0, 0, *pads], [0, 0, *pads]), (0,) * len(pads)
-    window = window.replace(pads_begin=pads, pads_end=[padding + more for padding, more in zip(pads, beyond)])
-    return (layers.max_pool if pool_type == "max" else layers.average_pool)(b, x, kernel, window)
 
 
 @extractor("mxnet", "BatchNorm", "BatchNorm_v1", "CuDNNBatchNorm", "_contrib_SyncBatchNorm")
@@ -166,8 +71,7 @@ def layer_norm(
 
 @extractor("mxnet", "InstanceNorm")
 def instance_norm(b: Builder, x: Value, gamma: Value, beta: Value, *, eps: float = 1e-3) -> Value:
-    scale, offset = (layers.along_axis(b, vector, 1, x.rank) for vector in (gamma, beta))
-    return layers.layer_norm(b, x, range(2, x.rank), scale, offset, eps)
+    return layers.instance_norm(b, x, gamma, beta, eps)
 
 
 @extractor("mxnet", "L2Normalization")
@@ -246,7 +150,7 @@ def softmax_output(
 ) -> Value:
     if multi_output or preserve_shape:
         return layers.softmax(b, x, 1 if multi_output else -1)
-    return b.reshape(layers.softmax(b, flattened(b, x), 1), x.shape, x)
+    return b.reshape(layers.softmax(b, shaping.flatten(b, x), 1), x.shape, x)
 
 
 @extractor("mxnet", "LogisticRegressionOutput")

@@ -30,7 +30,8 @@ def rnn(
         raise ModelError("it lacks its cell state or its lengths")
     if lstm_state_clip_max is not None and not 0 < lstm_state_clip_max == -(lstm_state_clip_min or 0):
         raise UnsupportedError(f"a cell clip from {lstm_state_clip_min} to {lstm_state_clip_max} is not symmetric")
-    c0, lengths = others[0] if mode == "lstm" else None, others[-1] if use_sequence_length else None
+    c0 = others[0] if mode == "lstm" else None
+    lengths = others[-1] if use_sequence_length else None
     return packed_rnn.stack(
         b,
         mode,
@@ -59,7 +60,7 @@ def sequence_mask(
 ) -> Value:
     if not (lengths and use_sequence_length):
         return x
-    return b.where(b.unsqueeze(masking.length_mask(b, lengths, x, axis), range(2, x.rank)), x, value)
+    return masking.select_rows(b, masking.length_mask(b, lengths, x, axis), x, value)
 
 
 @extractor("mxnet", "SequenceLast")

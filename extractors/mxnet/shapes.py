@@ -1,4 +1,4 @@
-"""Ops that make tensors, reshape them, join them or take parts of them."""
+"""Ops that make tensors, reshape them, join them or split them."""
 
 from __future__ import annotations
 
@@ -6,11 +6,8 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from mo_rnn.blocks.precision import working_dtype
 from mo_rnn.plugin import (
-    I64,
     Builder,
     Dim,
     ShapeError,
@@ -20,11 +17,22 @@ from mo_rnn.plugin import (
     axis_in,
     dims,
     extractor,
-    layers,
+    extractor_table,
     ops,
+    shaping,
 )
 
 from .symbol import ints
+
+extractor_table(
+    "mxnet",
+    {
+        "zeros_like": shaping.zeros_like,
+        "ones_like": shaping.ones_like,
+        "shape_array": ops.ShapeOf(),
+        "Flatten": lambda b, x: shaping.flatten(b, x),
+    },
+)
 
 
 @extractor("mxnet", "_zeros", "_ones", "_full", "_zeros_without_dtype", "_npi_zeros", "_npi_ones", "_npi_full")
@@ -46,11 +54,6 @@ def widened(b: Builder, parts: Sequence[Value], except_axis: int | None = None) 
     return [b.broadcast(part, common, *parts) if is_narrow(part) else part for part in parts]
 
 
-@extractor("mxnet", "zeros_like", "ones_like")
-def filled_like(b: Builder, x: Value, *, node: SourceNode) -> Value:
-    return b.full(b.shape(x), int(node.op_type == "ones_like"), x.dtype)
-
-
 @extractor("mxnet", "_arange")
 def arange(
     b: Builder,
@@ -66,7 +69,7 @@ def arange(
         raise UnsupportedError("a range whose end is inferred is not supported")
     bounds = (0, start, step) if stop is None else (start, stop, step)
     numbers = b.add(ops.Range(working_dtype(dtype)), *(b.const(bound, working_dtype(dtype)) for bound in bounds))
-    return repeat_elements(b, numbers, repeats=repeat)
+    return shaping.repeat(b, numbers, 0, repeat)
 
 
 @extractor("mxnet", "_contrib_arange_like")
@@ -76,11 +79,6 @@ def arange_like(
     shape = x.shape if axis is None else (x.shape[axis_in(x.rank, axis)],)
     counts = b.add(ops.FloorDivide(), b.arange(dims.product(shape), x), repeat)
     return b.reshape(b.cast(counts, x.dtype) * step + start, shape, x)
-
-
-@extractor("mxnet", "shape_array")
-def shape_array(b: Builder, x: Value) -> Value:
-    return b.shape(x)
 
 
 @extractor("mxnet", "Reshape")
@@ -136,11 +134,6 @@ def reshape_like(
     return b.reshape(x, shape, like)
 
 
-@extractor("mxnet", "Flatten")
-def flatten(b: Builder, x: Value) -> Value:
-    return b.reshape(x, [x.shape[0], dims.product(x.shape[1:])])
-
-
 @extractor("mxnet", "expand_dims")
 def expand_dims(b: Builder, x: Value, *, axis: int) -> Value:
     return b.unsqueeze(x, axis)
@@ -172,9 +165,7 @@ def swap_axes(b: Builder, x: Value, *, dim1: int = 0, dim2: int = 0) -> Value:
 
 @extractor("mxnet", "reverse", "flip")
 def reverse(b: Builder, x: Value, *, axis: Any) -> Value:
-    for each in ints(axis):
-        x = b.reverse(x, each)
-    return x
+    return shaping.flip(b, x, ints(axis))
 
 
 @extractor("mxnet", "Concat")
@@ -186,13 +177,14 @@ def concat(b: Builder, *parts: Value, dim: int = 1) -> Value:
 def numpy_concat(b: Builder, *parts: Value, dim: int = 0, axis: int | None = 0) -> Value:
     """The attribute was `dim` in 1.6."""
     if axis is None:
-        return pack_parameters(b, *parts)
+        return shaping.concat_flat(b, parts)
     return concat(b, *parts, dim=axis or dim)
 
 
 @extractor("mxnet", "_rnn_param_concat")
 def pack_parameters(b: Builder, *parts: Value, dim: int = 0) -> Value:
-    return b.concat([b.reshape(part, [-1]) for part in parts], dim)
+    """Vectors have no other `dim` to be joined along."""
+    return shaping.concat_flat(b, parts)
 
 
 @extractor("mxnet", "stack", "_npi_stack")
@@ -219,25 +211,6 @@ def split_at(
     return [b.squeeze(part, axis) for part in parts] if squeeze_axis else parts
 
 
-@extractor("mxnet", "slice_axis")
-def slice_axis(b: Builder, x: Value, *, axis: int, begin: int, end: int | None) -> Value:
-    return b.slice(x, axis, begin, end)
-
-
-@extractor("mxnet", "slice", "crop")
-def slice_axes(b: Builder, x: Value, *, begin: Any, end: Any, step: Any = ()) -> Value:
-    for axis, (start, stop, stride) in enumerate(itertools.zip_longest(ints(begin), ints(end), ints(step))):
-        x = b.slice(x, axis, start, stop, stride or 1)
-    return x
-
-
-@extractor("mxnet", "slice_like")
-def slice_like(b: Builder, x: Value, like: Value, *, axes: Any = ()) -> Value:
-    for axis in ints(axes) or range(x.rank):
-        x = b.slice(x, axis, 0, b.dim(like, axis_in(x.rank, axis)))
-    return x
-
-
 @extractor("mxnet", "broadcast_to")
 def broadcast_to(b: Builder, x: Value, *, shape: Any) -> Value:
     return b.broadcast(x, [max(size, 1) for size in ints(shape)])
@@ -258,17 +231,16 @@ def broadcast_like(b: Builder, x: Value, like: Value, *, lhs_axes: Any = None, r
 
 @extractor("mxnet", "tile")
 def tile(b: Builder, x: Value, *, reps: Any) -> Value:
-    x = b.unsqueeze(x, range(len(ints(reps)) - x.rank))
-    return b.add(ops.Tile(), x, [1] * (x.rank - len(ints(reps))) + list(ints(reps)))
+    repeats = ints(reps)
+    x = b.unsqueeze(x, range(len(repeats) - x.rank))
+    return b.add(ops.Tile(), x, [1] * (x.rank - len(repeats)) + list(repeats))
 
 
 @extractor("mxnet", "repeat")
 def repeat_elements(b: Builder, x: Value, *, repeats: int, axis: int | None = None) -> Value:
     if axis is None:
-        x = b.reshape(x, [-1])
-    axis = axis_in(x.rank, axis or 0)
-    copies = b.broadcast(b.unsqueeze(x, axis + 1), [repeats] + [1] * (x.rank - axis - 1))
-    return b.reshape(copies, x.type.with_dim(axis, x.shape[axis] * repeats).shape, x)
+        x, axis = b.reshape(x, [-1]), 0
+    return shaping.repeat(b, x, axis, repeats)
 
 
 @extractor("mxnet", "Pad")
@@ -276,45 +248,3 @@ def pad(b: Builder, x: Value, *, mode: str, pad_width: tuple[int, ...], constant
     if mode not in ("constant", "edge", "reflect"):
         raise UnsupportedError(f"the mode {mode!r} is not supported")
     return b.pad(x, pad_width[::2], pad_width[1::2], mode, constant_value)
-
-
-def _in_range(b: Builder, indices: Value, size: Value, mode: str) -> Value:
-    """Indices are floats. By default one that is out of range, such as the -1 that pads a sentence, is clipped."""
-    whole = b.cast(indices, I64)
-    if mode == "wrap":
-        return b.add(ops.FloorMod(), whole, size)
-    return whole if mode == "raise" else b.add(ops.Minimum(), b.add(ops.Maximum(), whole, 0), size - 1)
-
-
-@extractor("mxnet", "take")
-def take(b: Builder, x: Value, indices: Value, *, axis: int = 0, mode: str = "clip") -> Value:
-    return b.gather(x, _in_range(b, indices, b.dim(x, axis), mode), axis)
-
-
-@extractor("mxnet", "Embedding", "_contrib_SparseEmbedding")
-def embedding(b: Builder, ids: Value, table: Value, *, input_dim: int, output_dim: int, dtype: Any = None) -> Value:
-    if table.shape != (input_dim, output_dim):
-        raise ShapeError(f"its weight is {table.type}, but should be [{input_dim}, {output_dim}]")
-    return take(b, table, ids)
-
-
-@extractor("mxnet", "pick")
-def pick(
-    b: Builder, x: Value, index: Value, *, node: SourceNode, axis: int = -1, keepdims: bool = False, mode: str = "clip"
-) -> Value:
-    index = _in_range(b, index if index.rank == x.rank else b.unsqueeze(index, axis), b.dim(x, axis), mode)
-    picked = b.add(ops.GatherElements(axis_in(x.rank, axis)), x, index)
-    return picked if keepdims else never_scalar(b, b.squeeze(picked, axis), node)
-
-
-@extractor("mxnet", "gather_nd")
-def gather_nd(b: Builder, x: Value, indices: Value) -> Value:
-    return b.add(ops.GatherND(), x, b.move_axis(b.cast(indices, I64), 0, -1))
-
-
-@extractor("mxnet", "one_hot")
-def one_hot(
-    b: Builder, indices: Value, *, depth: int, on_value: float = 1, off_value: float = 0, dtype: str = "float32"
-) -> Value:
-    on, off = np.array([on_value, off_value], working_dtype(dtype))
-    return layers.one_hot(b, indices, depth, on, off)

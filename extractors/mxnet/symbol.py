@@ -77,7 +77,9 @@ def _parse_word(word: str) -> Any:
 
 def ints(attribute: Any) -> tuple[Any, ...]:
     """An attribute that is a tuple, although one number may stand for it."""
-    return attribute if isinstance(attribute, tuple) else () if attribute is None else (attribute,)
+    if attribute is None:
+        return ()
+    return attribute if isinstance(attribute, tuple) else (attribute,)
 
 
 def _variable(name: str, settings: Mapping[str, Any]) -> SourceInput:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Sequence
 
 from .. import ops
@@ -29,8 +30,8 @@ class Window(Record):
 
     def extended(self, overhang: Sequence[int]) -> Window:
         """With that much more padding at the end of each axis."""
-        pads_end = self.pads_end or [0] * len(overhang)
-        return self.replace(pads_end=[pad + more for pad, more in zip(pads_end, overhang)])
+        amounts = itertools.zip_longest(self.pads_end, overhang, fillvalue=0)
+        return self.replace(pads_end=[pad + more for pad, more in amounts])
 
     def enter(self, b: Builder, x: Value) -> Value:
         return b.move_axis(x, -1, 1) if self.channels_last else x

@@ -135,3 +135,10 @@ REFUSED = {
 def test_refusal_names_the_cause(convert, cause):
     with pytest.raises(ConversionError, match=cause):
         convert(*REFUSED[cause])
+
+
+@pytest.mark.parametrize("op", ["Log1p", "Expm1"])
+def test_functions_for_small_numbers_keep_their_precision(convert, op):
+    x = np.float32([1e-9, -3e-6, 0.03, 2])
+    (y,) = run(convert(placeholder(), node("y", op, "x")), x)
+    np.testing.assert_allclose(y, getattr(np, op.lower())(x), rtol=1e-5)

@@ -1,0 +1,33 @@
+"""Models of one `keras.ops` call, against the equations."""
+
+import json
+import math
+
+import h5py
+import numpy as np
+import pytest
+
+from tests.helpers import assert_close, compile_file, run
+
+
+def save_call(folder, operation, dtype):
+    """An unpacked .keras archive."""
+    x = {"class_name": "__keras_tensor__", "config": {"keras_history": ["x", 0, 0]}}
+    calls = [{"args": [x], "kwargs": {}}]
+    layers = [
+        {"class_name": "InputLayer", "config": {"name": "x", "batch_shape": [None, 4], "dtype": dtype}},
+        {"module": "keras.src.ops.numpy", "class_name": operation, "config": {"name": "y"}, "inbound_nodes": calls},
+    ]
+    config = {"layers": layers, "input_layers": ["x", 0, 0], "output_layers": ["y", 0, 0]}
+    (folder / "config.json").write_text(json.dumps({"class_name": "Functional", "config": config}))
+    (folder / "metadata.json").write_text(json.dumps({"keras_version": "3.16.0"}))
+    h5py.File(folder / "model.weights.h5", "w").close()
+    return folder
+
+
+@pytest.mark.parametrize("operation", ["Exp", "Log", "Sqrt", "Sin", "Cos", "Erf", "Floor", "Tanh"])
+def test_a_function_of_integers_gives_floats(operation, tmp_path):
+    x = np.int32([[1, 2, 3, 5]])
+    results = run(compile_file(save_call(tmp_path, operation, "int32"), tmp_path), x)
+    assert results[0].dtype == np.float32
+    assert_close(results, [np.vectorize(getattr(math, operation.lower()))(x)])
