@@ -7,7 +7,6 @@ import sys
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import islice
-from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 import numpy as np
@@ -44,25 +43,27 @@ class Weights:
                 if progress:
                     progress(file.tell(), self.size)
 
-    def source_files(self) -> list[Path]:
-        """The files that the tensors are read from."""
-        paths: dict[Path, None] = {}
-        pending = list(self.offsets)
-        while pending:
-            tensor = pending.pop()
-            if isinstance(tensor, Derived):
-                pending += tensor.inputs
-            elif isinstance(tensor, Stored) and tensor.file:
-                paths[tensor.file.path] = None
-        return list(paths)
+
+def source_files(tensors: Iterable[Tensor]) -> list[MappedFile]:
+    """The files that the tensors are read from."""
+    files: dict[MappedFile, None] = {}
+    pending = list(tensors)
+    while pending:
+        tensor = pending.pop()
+        if isinstance(tensor, Derived):
+            pending += tensor.inputs
+        elif isinstance(tensor, Stored) and tensor.file:
+            files[tensor.file] = None
+    return list(files)
 
 
 def _copy(tensor: Tensor, target: BinaryIO) -> Iterator[int]:
     """Appends the tensor piece by piece, and yields each piece's size."""
+    stored = tensor if isinstance(tensor, Stored) and tensor.view.flags.c_contiguous else None
     if tensor.nbytes <= BLOCK_BYTES:
         yield target.write(_raw(tensor.read(whole(tensor.shape))))
-    elif sys.platform == "linux" and isinstance(tensor, Stored) and tensor.file and tensor.view.flags.c_contiguous:
-        yield from _copy_in_kernel(tensor.view, tensor.file, target)
+    elif sys.platform == "linux" and stored and stored.file and stored.file.is_at_path():
+        yield from _copy_in_kernel(stored.view, stored.file, target)
     else:
         yield from map(target.write, _blocks_read_ahead(tensor))
 

@@ -17,11 +17,12 @@ from ..errors import ModelError
 
 class MappedFile:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path = path.absolute()
         if not path.is_file():
             raise ModelError(f"{path.name} is missing, or is not a file")
         with path.open("rb") as file:
-            if not os.fstat(file.fileno()).st_size:
+            self._as_opened = os.fstat(file.fileno())
+            if not self._as_opened.st_size:
                 raise ModelError(f"{path.name} is empty")
             self.data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
@@ -36,6 +37,16 @@ class MappedFile:
             return Stored(np.frombuffer(self.data, dtype, count, offset).reshape(shape), self)
         except ValueError as error:  # too many axes, or huge ones beside a 0
             raise ModelError(f"a tensor in {self.path.name} has an impossible shape: {error}") from None
+
+    def is_at_path(self) -> bool:
+        """A file that was removed or replaced lives on in its mapping."""
+        return self.path.exists() and os.path.samestat(self.path.stat(), self._as_opened)
+
+    def check_unchanged(self) -> None:
+        """Writing into the file would change the tensors that were read from it."""
+        now, then = self.path.stat() if self.is_at_path() else self._as_opened, self._as_opened
+        if (now.st_size, now.st_mtime_ns) != (then.st_size, then.st_mtime_ns):
+            raise ModelError(f"{self.path.name} has changed since it was read", hint="Convert the model again.")
 
     def release(self) -> None:
         """Drops the pages read so far from this process's memory; they come back when read again."""

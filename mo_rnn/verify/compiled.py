@@ -34,7 +34,9 @@ def require_openvino() -> Any:
         with without_telemetry():
             import openvino
     except ImportError:
-        raise OptionError("this needs OpenVINO", hint='Install it with pip install "mo_rnn[verify]".') from None
+        raise OptionError(
+            "this needs OpenVINO", hint='Install the extra: pip install ".[verify]" in a clone.'
+        ) from None
     return openvino
 
 

@@ -7,7 +7,7 @@ from mo_rnn.ir.weights import Weights
 
 from mo_rnn import ops
 from mo_rnn.core.tensor import BLOCK_BYTES, Derived, Stored
-from mo_rnn.errors import OptionError
+from mo_rnn.errors import ModelError, OptionError
 from mo_rnn.reading.mapped_file import MappedFile
 from tests.helpers import build, floats
 
@@ -81,3 +81,19 @@ def test_the_source_model_s_own_weights_are_not_overwritten(tmp_path):
     with pytest.raises(OptionError, match="holds the source model's weights"):
         write(build(lambda b, x: x + b.const(weight) * 2.0, x=(100,)), tmp_path / "model.xml")
     assert (tmp_path / "model.bin").read_bytes() == before
+
+
+def test_a_source_that_was_rewritten_since_it_was_read_is_refused(tmp_path):
+    graph = build(lambda b: b.const(mapped(tmp_path / "source", floats(100, 100))))
+    (tmp_path / "source").write_bytes(b"a new export")
+    with pytest.raises(ModelError, match="has changed since it was read"):
+        write(graph, tmp_path)
+
+
+def test_a_source_that_was_replaced_still_gives_its_old_weights(tmp_path):
+    weights, written = floats(BLOCK_BYTES), io.BytesIO()
+    tensor = mapped(tmp_path / "source", weights)
+    (tmp_path / "source").unlink()
+    mapped(tmp_path / "source", weights + 1)
+    Weights([tensor]).write(written)
+    assert written.getvalue() == weights.tobytes()

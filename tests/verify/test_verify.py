@@ -146,7 +146,7 @@ def test_the_users_arrays(chain):
 
 def test_without_openvino_the_extra_is_named(chain, monkeypatch):
     monkeypatch.setitem(sys.modules, "openvino", None)
-    with pytest.raises(OptionError, match=r"mo_rnn\[verify\]"):
+    with pytest.raises(OptionError, match=r"pip install \S+\[verify\]"):
         mo_rnn.convert_model(chain, verify=True)
 
 
