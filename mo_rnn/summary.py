@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from . import ops
 from .core.graph import Graph, Origin
-from .ops.kernels import Kernel
+from .ops.kernels import Kernel, StepKernel
 
 _NO_CELL = "its body is no LSTM, GRU or RNN cell"
 
@@ -46,7 +46,7 @@ def recurrent_layers(graph: Graph) -> list[RecurrentLayer]:
     for node in graph.all_nodes():
         origin = node.origin
         if isinstance(origin, LayerOrigin):
-            if isinstance(node.op, Kernel if origin.layer.native else ops.MatMul):
+            if isinstance(node.op, Kernel | StepKernel if origin.layer.native else ops.MatMul):
                 layers[origin] = origin.layer
         elif isinstance(node.op, ops.Loop):
             reason = origin.notes.get("recognise_sequence", _NO_CELL)

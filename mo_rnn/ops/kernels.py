@@ -44,14 +44,7 @@ class Kernel(Op):
         return tuple(np.stack(outputs, 1) for outputs in zip(*results))
 
     def ir_attributes(self) -> dict[str, Any]:
-        return {
-            "direction": self.direction,
-            "hidden_size": self.cell.hidden_size,
-            "activations": ", ".join(activation.name for activation in self.cell.activations),
-            "activations_alpha": "",
-            "activations_beta": "",
-            "clip": 0,
-        }
+        return {"direction": self.direction} | _cell_attributes(self.cell)
 
 
 class LSTMKernel(Kernel, ir="opset5", ir_type="LSTMSequence"):
@@ -59,12 +52,51 @@ class LSTMKernel(Kernel, ir="opset5", ir_type="LSTMSequence"):
 
 
 class GRUKernel(Kernel, ir="opset5", ir_type="GRUSequence"):
-    def ir_attributes(self) -> dict[str, Any]:
-        return super().ir_attributes() | {"linear_before_reset": self.cell.linear_before_reset}
+    pass
 
 
 class RNNKernel(Kernel, ir="opset5", ir_type="RNNSequence"):
     pass
+
+
+class StepKernel(Op):
+    """A `Kernel` for one step: no tensor has an axis of time or of directions, and there are no lengths and no y."""
+
+    cell: Cell
+
+    def infer(self, x: TensorType, *others: TensorType) -> tuple[TensorType, ...]:
+        return tuple(x.with_dim(1, self.cell.hidden_size) for _ in others[:-3])
+
+    def evaluate(self, x: np.ndarray, *others: np.ndarray) -> Any:
+        states, weights = [state[:, None] for state in others[:-3]], [matrix[None] for matrix in others[-3:]]
+        _, *finals = Kernel(self.cell, "forward").evaluate(x[:, None], *states, np.ones(len(x)), *weights)
+        return tuple(final[:, 0] for final in finals) if len(finals) > 1 else finals[0][:, 0]
+
+    def ir_attributes(self) -> dict[str, Any]:
+        return _cell_attributes(self.cell)
+
+
+class LSTMStep(StepKernel, ir="opset4", ir_type="LSTMCell"):
+    pass
+
+
+class GRUStep(StepKernel, ir="opset3", ir_type="GRUCell"):
+    pass
+
+
+class RNNStep(StepKernel, ir="opset1", ir_type="RNNCell"):
+    pass
+
+
+def _cell_attributes(cell: Cell) -> dict[str, Any]:
+    attributes = {
+        "hidden_size": cell.hidden_size,
+        "activations": ", ".join(activation.name for activation in cell.activations),
+        "activations_alpha": "",
+        "activations_beta": "",
+        "clip": 0,
+    }
+    return attributes | ({"linear_before_reset": cell.linear_before_reset} if cell.kind == "gru" else {})
 
 
 def _evaluate_layer(layer: RNNSequence, ports: Ports[np.ndarray]) -> list[np.ndarray]:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from mo_rnn.ops.kernels import GRUKernel, LSTMKernel, RNNKernel
+from mo_rnn.ops.kernels import GRUKernel, GRUStep, LSTMKernel, LSTMStep, RNNKernel, RNNStep
 from mo_rnn.plugin import Builder, Value, cells, layers, masking, ops
 
 _KERNELS = {"lstm": LSTMKernel, "gru": GRUKernel, "rnn": RNNKernel}
+_STEPS = {"lstm": LSTMStep, "gru": GRUStep, "rnn": RNNStep}
 _SATURATING = 3e4  # drives a sigmoid to exactly 0 or 1, and fits float16
 _MOST_FOLDING_WORK = 1 << 16  # multiply-adds a row and step: about what a loop's overhead costs
 
@@ -49,6 +50,11 @@ def run(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> list[Val
     if ports.lengths:
         ports = _hold_cell_state(b, layer, ports, masking.length_mask(b, ports.lengths, ports.x, 1))
     batch, steps = b.dim(ports.x, 0), b.dim(ports.x, 1)
+    if ports.x.shape[1] == 1 and not isinstance(ports.x.shape[0], int):  # each op on a free batch costs microseconds
+        initial = cells.initial_states(b, layer, ports, batch)
+        inputs = b.squeeze(ports.x, 1), *initial, ports.w, ports.r, _kernel_bias(b, layer, ports)
+        finals = b.add_all(_STEPS[layer.cell.kind](layer.cell), *inputs)
+        return [b.unsqueeze(finals[0], 1), *finals]
     states = [
         b.broadcast(b.unsqueeze(given, 1) if given else b.const(0, ports.x.dtype), [batch, 1, layer.cell.hidden_size])
         for given in (ports.h0, ports.c0)[: 1 + (layer.cell.kind == "lstm")]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mo_rnn.core.graph import ancestors
-from mo_rnn.plugin import Builder, Graph, Node, Options, Value, ops, replacer
+from mo_rnn.plugin import I64, Builder, Graph, Node, Options, Value, ops, replacer, shaping
 
 from ..rows import number_in
 from .reshapes import CLEAN_UP
@@ -25,6 +25,25 @@ def drop_neutral_operand(b: Builder, node: Node) -> Value | None:
 def drop_double_reverse(b: Builder, node: Node) -> Value | None:
     inner = node.inputs[0].node
     return inner.inputs[0] if inner.op == node.op else None
+
+
+@replacer(ops.TopK, phase=CLEAN_UP)
+def drop_sorting_of_one(b: Builder, node: Node) -> list[Value] | None:
+    """Packed sequences are sorted by length, also in a batch of 1."""
+    x = node.inputs[0]
+    if x.shape[node.op.axis] != 1 or node.output.shape != x.shape:
+        return None
+    return [x, b.full(x.shape, 0, I64, x)]
+
+
+@replacer(ops.Gather, phase=CLEAN_UP)
+def drop_gather_of_all(b: Builder, node: Node) -> Value | None:
+    x, indices = node.inputs
+    return (
+        x
+        if indices.rank == 1 and x.shape == node.output.shape and not node.op.batch_dims and shaping.counts_up(indices)
+        else None
+    )
 
 
 @replacer(ops.Elementwise, phase="layout")

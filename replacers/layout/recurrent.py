@@ -27,7 +27,7 @@ def step_to_sequence(b: Builder, node: Node) -> Sequence[Value]:
     if b.graph.carried and not ports.mask:  # in a loop, ordinary ops are faster than calling a kernel for each step
         return cells.spelled_out(b, node.op, ports)
     x = ports.x
-    for state in filter(None, (ports.h0, ports.c0)):
+    for state in filter(None, (ports.h0, ports.c0)) if x.shape[0] == 1 else ():
         x = b.broadcast(x, [b.dim(state, 0), 1])
     layer = ops.RNNSequence(node.op.cell, node.op.gate_order, batch_dim=0, sequence_dim=1)
     return b.add_all(layer, *ports._replace(x=b.unsqueeze(x, 1), mask=ports.mask and b.unsqueeze(ports.mask, 1)))[1:]

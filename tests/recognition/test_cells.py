@@ -5,7 +5,7 @@ import pytest
 
 from mo_rnn.plugin import UnsupportedError, control, masking, ops
 
-from ..helpers import assert_close, build, compile_graph, floats, op_counts, rewrite, run
+from ..helpers import assert_close, build, compile_graph, floats, op_counts, rewrite, run, runtime_layers
 
 T, N, D, H, P = 6, 3, 5, 4, 2
 X = floats(T, N, D, scale=2)
@@ -249,3 +249,22 @@ def test_steps_that_start_from_each_other_cannot_stream():
 
     with pytest.raises(UnsupportedError, match="another step of the same call"):
         rewrite(build(model, x=("N", D)), stateful=True)
+
+
+@pytest.mark.parametrize("state_rows", [1, N])
+def test_a_lone_step_with_a_free_batch_is_one_cell_kernel(tmp_path, state_rows):
+    graph = build(lambda b, x, h, c: lstm(InGraph(b), x, h, c), x=("N", D), h=("M", H), c=("M", H))
+    compiled = compile_graph(graph, tmp_path)
+    assert runtime_layers(compiled)["RNNCell"] == 1
+    inputs = X[0], floats(state_rows, H), floats(state_rows, H, seed=1)
+    assert_close(run(compiled, *inputs), lstm(InNumPy, *inputs))
+
+
+def test_sorting_a_batch_of_one_goes(tmp_path):
+    def model(b, x, lengths):
+        longest_first, order = b.add_all(ops.TopK(0), lengths, 1)
+        return b.gather(x, order) + 1, longest_first + 1
+
+    graph = rewrite(build(model, x=(1, "T"), lengths=(np.int64, (1,))), "middle")
+    assert not {"TopK", "Gather"} & set(op_counts(graph))
+    assert_close(run(compile_graph(graph, tmp_path), floats(1, 4), np.array([3])), [floats(1, 4) + 1, [4]])
