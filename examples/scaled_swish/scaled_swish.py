@@ -3,6 +3,6 @@
 from mo_rnn.plugin import Builder, Value, extractor, ops
 
 
-@extractor("onnx", "com.example.ScaledSwish")
+@extractor("onnx", "com.example::ScaledSwish")
 def scaled_swish(b: Builder, x: Value, *, beta: float = 1.0) -> Value:
     return x * b.add(ops.Sigmoid(), beta * x)

@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mo_rnn.blocks.einsum import einsum
-from mo_rnn.plugin import F32, Builder, ShapeError, SourceNode, UnsupportedError, Value, axis_in, ops
+from mo_rnn.plugin import F32, Builder, ShapeError, SourceNode, UnsupportedError, Value, axis_in, einsum, layers, ops
 
-from .declaring import along, constant_list, elements, integers, onnx_op
-from .shapes import without_axes
+from .axes import along, constant_list, elements, integers, without_axes
+from .declaring import onnx_op
 
 
 @onnx_op("Gemm")
@@ -28,8 +27,7 @@ def gemm(
 ) -> Value:
     if y.rank != 2 or (x.rank != 2 and node.version < 29):
         raise ShapeError(f"it needs two matrices, not {x.type} and {y.type}")
-    x = b.move_axis(x, -1, -2) if transA and x.rank > 1 else x
-    product = _scaled(b, x @ (b.transpose(y) if transB else y), alpha)
+    product = _scaled(b, layers.matmul(b, x, y, bool(transA), bool(transB)), alpha)
     return product + _scaled(b, addend, beta) if addend and beta else product
 
 
@@ -96,9 +94,8 @@ def reduce(
     if node.op_type in _PLAIN_REDUCTIONS:
         result = over(_PLAIN_REDUCTIONS[node.op_type], x)
     else:
-        result = b.cast(
-            _COMPOUND_REDUCTIONS[node.op_type](b, over, x if x.dtype.kind == "f" else b.cast(x, F32)), x.dtype
-        )
+        floats = x if x.dtype.kind == "f" else b.cast(x, F32)
+        result = b.cast(_COMPOUND_REDUCTIONS[node.op_type](b, over, floats), x.dtype)
     return result if keepdims else without_axes(b, result, chosen)
 
 

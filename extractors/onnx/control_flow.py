@@ -6,8 +6,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mo_rnn.plugin import Body, Builder, ModelError, ShapeError, UnsupportedError, Value, control, ops
-from mo_rnn.reading import guessing
+from mo_rnn.plugin import Body, Builder, ModelError, ShapeError, UnsupportedError, Value, control, guessing, ops
 
 from .declaring import onnx_op
 from .sequences import Absent, Listed, Stacked

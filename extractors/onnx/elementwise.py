@@ -2,53 +2,59 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from typing import Any
 
 import numpy as np
 
-from mo_rnn.plugin import BOOL, Builder, SourceNode, UnsupportedError, Value, activations, known, ops
+from mo_rnn.plugin import (
+    BOOL,
+    Builder,
+    SourceNode,
+    UnsupportedError,
+    Value,
+    activations,
+    extractor_table,
+    formulas,
+    known,
+    ops,
+)
 
 from .declaring import choice, onnx_op
 from .tensors import dtype_of
 
-_SAME_NAME = "Abs Acos Acosh Add Asin Asinh Atan Atanh Cos Cosh Equal Erf Exp Floor IsNaN Less Log Relu Round Sigmoid"
-_SAME_NAME += " Sign Sin Sinh Sqrt Tan Tanh"
-_PLAIN_OPS: dict[str, ops.Op] = {name: getattr(ops, name)() for name in _SAME_NAME.split()} | {
-    "And": ops.LogicalAnd(),
-    "Ceil": ops.Ceiling(),
-    "Div": ops.Divide(),
-    "LessOrEqual": ops.LessEqual(),
-    "MatMul": ops.MatMul(),
-    "Mul": ops.Multiply(),
-    "Neg": ops.Negative(),
-    "Not": ops.LogicalNot(),
-    "Or": ops.LogicalOr(),
-    "Softplus": ops.SoftPlus(),
-    "Sub": ops.Subtract(),
-    "Where": ops.Select(),
-    "Xor": ops.LogicalXor(),
-}
+_SAME_NAME = (
+    "Abs Acos Acosh Add Asin Asinh Atan Atanh Cos Cosh Equal Erf Exp Floor IsNaN Less Log MatMul Relu Round Sigmoid "
+    "Sign Sin Sinh Sqrt Tan Tanh"
+)
 
-
-def _declare_plain(op_type: str, op: ops.Op) -> None:
-    onnx_op(op_type)(lambda b, *inputs: b.add(op, *inputs))
-
-
-def _declare_variadic(op_type: str, op: ops.Op) -> None:
-    onnx_op(op_type)(lambda b, *inputs: functools.reduce(functools.partial(b.add, op), inputs))
-
-
-for _op_type, _op in _PLAIN_OPS.items():
-    _declare_plain(_op_type, _op)
-for _op_type, _op in {"Sum": ops.Add(), "Max": ops.Maximum(), "Min": ops.Minimum()}.items():
-    _declare_variadic(_op_type, _op)
-
-
-@onnx_op("Identity")
-def identity(b: Builder, x: Any) -> Any:
-    return x
+extractor_table("onnx", {name: getattr(ops, name)() for name in _SAME_NAME.split()})
+extractor_table(
+    "onnx",
+    {
+        "And": ops.LogicalAnd(),
+        "Ceil": ops.Ceiling(),
+        "Div": ops.Divide(),
+        "LessOrEqual": ops.LessEqual(),
+        "Mul": ops.Multiply(),
+        "Neg": ops.Negative(),
+        "Not": ops.LogicalNot(),
+        "Or": ops.LogicalOr(),
+        "Softplus": ops.SoftPlus(),
+        "Sub": ops.Subtract(),
+        "Where": ops.Select(),
+        "Xor": ops.LogicalXor(),
+        "Expm1": formulas.expm1,
+        "Greater": formulas.greater,
+        "GreaterOrEqual": formulas.greater_equal,
+        "Identity": formulas.identity,
+        "Reciprocal": formulas.reciprocal,
+        "Sum": formulas.add_n,
+        "PRelu": activations.prelu,
+        "Max": lambda b, *inputs: formulas.chain(b, ops.Maximum(), inputs),
+        "Min": lambda b, *inputs: formulas.chain(b, ops.Minimum(), inputs),
+        "Mean": lambda b, *inputs: formulas.add_n(b, *inputs) / len(inputs),
+    },
+)
 
 
 @onnx_op("Dropout")
@@ -78,26 +84,11 @@ def cast_like(b: Builder, x: Value, like: Value, *, saturate: int = 1, round_mod
     return b.cast(x, like.dtype)
 
 
-@onnx_op("Greater")
-def greater(b: Builder, x: Value, y: Value) -> Value:
-    return b.add(ops.Less(), y, x)
-
-
-@onnx_op("GreaterOrEqual")
-def greater_or_equal(b: Builder, x: Value, y: Value) -> Value:
-    return b.add(ops.LessEqual(), y, x)
-
-
 @onnx_op("IsInf")
 def is_inf(b: Builder, x: Value, *, detect_negative: int = 1, detect_positive: int = 1) -> Value:
     signs = [sign for sign, wanted in ((-1, detect_negative), (1, detect_positive)) if wanted]
     found = (b.add(ops.Equal(), x, sign * math.inf) for sign in signs)
-    return functools.reduce(functools.partial(b.add, ops.LogicalOr()), found) if signs else b.full(b.shape(x), 0, BOOL)
-
-
-@onnx_op("Mean")
-def mean(b: Builder, first: Value, *others: Value) -> Value:
-    return sum(others, first) / (1 + len(others))
+    return formulas.chain(b, ops.LogicalOr(), found) if signs else b.full(b.shape(x), 0, BOOL)
 
 
 @onnx_op("Mod")
@@ -112,23 +103,11 @@ def power(b: Builder, x: Value, exponent: Value) -> Value:
     return b.add(ops.Power(), x, b.cast(exponent, x.dtype))
 
 
-@onnx_op("Expm1")
-def expm1(b: Builder, x: Value) -> Value:
-    """This form keeps its precision near 0."""
-    return b.add(ops.Tanh(), x / 2) * (b.add(ops.Exp(), x) + 1)
-
-
 @onnx_op("Log1p")
 def log1p(b: Builder, x: Value) -> Value:
     if x.dtype == np.float64:
         raise UnsupportedError("OpenVINO computes in float32, which loses what float64 holds near -1")
-    series = x * (1 + x * (-1 / 2 + x * (1 / 3 + x * (-1 / 4 + x / 5))))
-    return b.where(b.add(ops.Less(), b.add(ops.Abs(), x), 0.04), series, b.add(ops.Log(), 1 + x))
-
-
-@onnx_op("Reciprocal")
-def reciprocal(b: Builder, x: Value) -> Value:
-    return 1 / x
+    return formulas.log1p(b, x)
 
 
 @onnx_op("Clip")
@@ -144,11 +123,6 @@ def clip(b: Builder, x: Value, low: Value | None = None, high: Value | None = No
             return b.add(ops.Clamp(*bounds), x)
     x = b.add(ops.Maximum(), x, low) if low else x
     return b.add(ops.Minimum(), x, high) if high else x
-
-
-@onnx_op("PRelu")
-def prelu(b: Builder, x: Value, slope: Value) -> Value:
-    return activations.prelu(b, x, slope)
 
 
 @onnx_op("LeakyRelu")

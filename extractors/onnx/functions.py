@@ -28,9 +28,8 @@ def _schema(node: SourceNode) -> OpSchema | None:
     from onnx import defs
 
     version = max(node.version, _DEFINED_LATER.get(node.op_type, 0))
-    return (
-        defs.get_schema(node.op_type, version) if node.op_type.isalnum() and defs.has(node.op_type, version) else None
-    )
+    is_standard = node.op_type.isalnum() and defs.has(node.op_type, version)
+    return defs.get_schema(node.op_type, version) if is_standard else None
 
 
 def _definition_versions(schema: Any) -> list[int]:
@@ -46,12 +45,12 @@ def _expand(b: Builder, *inputs: Value | None, node: SourceNode, scope: Scope, *
     defaults = reader.read_attributes(x.default_value for x in schema.attributes.values() if x.default_value.type)
     nodes = reader.call(_definition(schema, node, inputs), node._replace(attributes=defaults | attributes))
     wanted = [name for name in node.outputs if name]
+    body = Body(SourceGraph([x._replace(name=node.name) for x in nodes], [], wanted), scope)
     try:
-        results = dict(
-            zip(wanted, Body(SourceGraph([x._replace(name=node.name) for x in nodes], [], wanted), scope)(b))
-        )
+        results = dict(zip(wanted, body(b)))
     except ConversionError as error:
-        error.cause, error.node = f"in its definition, {error.node.rpartition(' ')[2].strip('()')}: {error.cause}", ""
+        inner_op = error.node.rpartition(" ")[2].strip("()")
+        error.cause, error.node = f"in its definition, {inner_op}: {error.cause}", ""
         raise
     return [name and results[name] for name in node.outputs]
 

@@ -52,7 +52,7 @@ class GraphReader(NamedTuple):
         domain = _domain(node.domain)
         inputs, outputs = list(map(self.tensor_name, node.input)), list(map(self.tensor_name, node.output))
         name = self.prefix + node.name if node.name else next(filter(None, outputs), node.op_type)
-        op_type = ".".join(filter(None, (domain, node.op_type)))
+        op_type = "::".join(filter(None, (domain, node.op_type)))
         attributes = self.read_attributes(node.attribute)
         return SourceNode(name, op_type, inputs, outputs, attributes, self.opsets.get(domain, 1))
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from mo_rnn.plugin import I64, Builder, Value, axis_in, layers, ops
 
-from .declaring import choice, from_front, onnx_op
+from .axes import from_front
+from .declaring import choice, onnx_op
 
 _REDUCTIONS = {"none": "none", "add": "sum", "mul": "prod", "min": "min", "max": "max"}
 

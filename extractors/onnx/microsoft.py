@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from mo_rnn.plugin import Builder, SourceNode, Value, activations, ops
+from mo_rnn.plugin import Builder, SourceNode, Value, activations, formulas, layers, ops
 
 from .algebra import gemm
 from .declaring import choice, forwards_to, onnx_op
@@ -15,7 +15,7 @@ from .recurrent import ACTIVATIONS, lstm
 from .windows import conv
 
 
-@onnx_op("com.microsoft.DynamicQuantizeLSTM")
+@onnx_op("com.microsoft::DynamicQuantizeLSTM")
 @forwards_to(lstm)
 def dynamic_quantize_lstm(b: Builder, *inputs: Value, **attributes: Any) -> list[Value]:
     """The LSTM of the dequantised weights. ONNX Runtime also rounds x and h to 8 bits, which only loses precision."""
@@ -29,7 +29,7 @@ def dynamic_quantize_lstm(b: Builder, *inputs: Value, **attributes: Any) -> list
     return lstm(b, x, dequantized(w, w_scale, w_zero), dequantized(r, r_scale, r_zero), *others, **attributes)
 
 
-@onnx_op("com.microsoft.MatMulIntegerToFloat")
+@onnx_op("com.microsoft::MatMulIntegerToFloat")
 def matmul_integer_to_float(
     b: Builder,
     x: Value,
@@ -44,7 +44,7 @@ def matmul_integer_to_float(
     return product + bias if bias else product
 
 
-@onnx_op("com.microsoft.DynamicQuantizeMatMul")
+@onnx_op("com.microsoft::DynamicQuantizeMatMul")
 def dynamic_quantize_matmul(
     b: Builder, x: Value, y: Value, y_scale: Value, y_zero: Value | None = None, bias: Value | None = None
 ) -> Value:
@@ -57,7 +57,7 @@ def _activated(b: Builder, x: Value, name: str, parameters: Sequence[float]) -> 
     return activations.activate(b, ops.Activation(choice("activation", name.lower(), known)[0], *parameters), x)
 
 
-@onnx_op("com.microsoft.FusedGemm")
+@onnx_op("com.microsoft::FusedGemm")
 @forwards_to(gemm)
 def fused_gemm(
     b: Builder,
@@ -71,15 +71,17 @@ def fused_gemm(
     return _activated(b, gemm(b, *inputs, node=node, **attributes), activation, (activation_alpha, activation_beta))
 
 
-@onnx_op("com.microsoft.FusedConv")
+@onnx_op("com.microsoft::FusedConv")
 @forwards_to(conv)
 def fused_conv(
     b: Builder, *inputs: Value, activation: str = "", activation_params: Sequence[float] = (), **attributes: Any
 ) -> Value:
-    return _activated(b, sum(inputs[3:], conv(b, *inputs[:3], **attributes)), activation, activation_params)
+    """A fourth input is added before the activation."""
+    total = formulas.add_n(b, conv(b, *inputs[:3], **attributes), *inputs[3:])
+    return _activated(b, total, activation, activation_params)
 
 
-@onnx_op("com.microsoft.FusedMatMul")
+@onnx_op("com.microsoft::FusedMatMul")
 def fused_matmul(
     b: Builder,
     x: Value,
@@ -91,30 +93,28 @@ def fused_matmul(
     transBatchA: int = 0,
     transBatchB: int = 0,
 ) -> Value:
-    def arranged(z: Value, swap: int, first_is_rows: int) -> Value:
-        z = b.move_axis(z, 0, -2) if first_is_rows else z
-        return b.move_axis(z, -1, -2) if swap and z.rank > 1 else z
-
-    product = arranged(x, transA, transBatchA) @ arranged(y, transB, transBatchB)
+    x = b.move_axis(x, 0, -2) if transBatchA else x
+    y = b.move_axis(y, 0, -2) if transBatchB else y
+    product = layers.matmul(b, x, y, bool(transA), bool(transB))
     return product if alpha == 1 else product * alpha
 
 
-@onnx_op("com.microsoft.Gelu", "com.microsoft.BiasGelu")
+@onnx_op("com.microsoft::Gelu", "com.microsoft::BiasGelu")
 def bias_gelu(b: Builder, x: Value, bias: Value | None = None) -> Value:
     return b.add(ops.Gelu(), x + bias if bias else x)
 
 
-@onnx_op("com.microsoft.FastGelu")
+@onnx_op("com.microsoft::FastGelu")
 def fast_gelu(b: Builder, x: Value, bias: Value | None = None) -> Value:
     return b.add(ops.Gelu("tanh"), x + bias if bias else x)
 
 
-@onnx_op("com.microsoft.QuickGelu")
+@onnx_op("com.microsoft::QuickGelu")
 def quick_gelu(b: Builder, x: Value, *, alpha: float = 1.702) -> Value:
     return x * b.add(ops.Sigmoid(), x * alpha)
 
 
-@onnx_op("com.microsoft.SkipLayerNormalization")
+@onnx_op("com.microsoft::SkipLayerNormalization")
 def skip_layer_normalization(
     b: Builder,
     x: Value,

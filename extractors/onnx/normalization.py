@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from mo_rnn.plugin import Builder, SourceNode, UnsupportedError, Value, axis_in, layers, ops
+from mo_rnn.plugin import Builder, SourceNode, UnsupportedError, Value, axis_in, formulas, layers, ops
 
 from .declaring import onnx_op
 from .shapes import flatten
@@ -57,8 +57,7 @@ def batch_normalization(
 
 @onnx_op("InstanceNormalization")
 def instance_normalization(b: Builder, x: Value, scale: Value, offset: Value, *, epsilon: float = 1e-5) -> Value:
-    scale, offset = (layers.along_axis(b, vector, 1, x.rank) for vector in (scale, offset))
-    return layers.layer_norm(b, x, range(2, x.rank), scale, offset, epsilon)
+    return layers.instance_norm(b, x, scale, offset, epsilon)
 
 
 @onnx_op("LayerNormalization")
@@ -74,8 +73,8 @@ def layer_normalization(
 ) -> tuple[Value, Value, Value]:
     axes, stashed = range(axis_in(x.rank, axis), x.rank), b.cast(x, dtype_of(stash_type))
     mean = b.reduce(ops.ReduceMean, stashed, axes, keep_dims=True)
-    variance = b.reduce(ops.ReduceMean, (stashed - mean) * (stashed - mean), axes, keep_dims=True)
-    return layers.layer_norm(b, x, axes, scale, offset, epsilon), mean, 1 / b.add(ops.Sqrt(), variance + epsilon)
+    variance = b.reduce(ops.ReduceMean, formulas.squared_difference(b, stashed, mean), axes, keep_dims=True)
+    return layers.layer_norm(b, x, axes, scale, offset, epsilon), mean, formulas.rsqrt(b, variance + epsilon)
 
 
 @onnx_op("LpNormalization")
@@ -92,7 +91,4 @@ def lp_norm(b: Builder, x: Value, p: int, total: Callable[[Value], Value]) -> Va
 def local_response_normalization(
     b: Builder, x: Value, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
 ) -> Value:
-    squares = b.reshape(x * x, [x.shape[0], 1, x.shape[1], -1])
-    window = layers.Window(pads_begin=((size - 1) // 2, 0), pads_end=(size // 2, 0))
-    means = b.reshape(layers.average_pool(b, squares, (size, 1), window, count_pads=True), b.shape(x))
-    return x / b.add(ops.Power(), bias + alpha * means, beta)
+    return layers.local_response_norm(b, x, size, alpha, beta, bias)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from mo_rnn.plugin import F32, I32, Builder, Value, axis_in, layers, ops
+from mo_rnn.plugin import F32, I32, Builder, Value, axis_in, formulas, layers, ops
 
-from .declaring import forwards_to, onnx_op, quotient_to_round
+from .declaring import forwards_to, onnx_op
 from .tensors import dtype_of
 from .windows import conv
 
@@ -22,7 +22,7 @@ def _spread(b: Builder, parameter: Value, x: Value, axis: int, block_size: int =
     return layers.along_axis(b, parameter, axis_in(x.rank, axis), x.rank) if parameter.rank == 1 else parameter
 
 
-@onnx_op("QuantizeLinear", "com.microsoft.QuantizeLinear")
+@onnx_op("QuantizeLinear", "com.microsoft::QuantizeLinear")
 def quantize_linear(
     b: Builder,
     x: Value,
@@ -36,17 +36,17 @@ def quantize_linear(
     saturate: int = 1,
 ) -> Value:
     """`saturate` applies only to 8-bit floats, which are refused."""
-    dtype = zero_point.dtype if zero_point else dtype_of(output_dtype) if output_dtype else np.dtype(np.uint8)
+    stated = dtype_of(output_dtype) if output_dtype else np.dtype(np.uint8)
+    dtype = zero_point.dtype if zero_point else stated
     working = dtype_of(precision) if precision else scale.dtype
-    steps = b.cast(
-        b.add(ops.Round(), b.cast(x, working) / b.cast(_spread(b, scale, x, axis, block_size), working)), F32
-    )
+    step = b.cast(_spread(b, scale, x, axis, block_size), working)
+    steps = b.cast(b.add(ops.Round(), b.cast(x, working) / step), F32)
     if zero_point:
         steps += b.cast(_spread(b, zero_point, x, axis, block_size), F32)
     return b.cast(b.add(ops.Clamp(float(np.iinfo(dtype).min), float(np.iinfo(dtype).max)), steps), dtype)
 
 
-@onnx_op("DequantizeLinear", "com.microsoft.DequantizeLinear")
+@onnx_op("DequantizeLinear", "com.microsoft::DequantizeLinear")
 def dequantize_linear(
     b: Builder,
     x: Value,
@@ -69,8 +69,8 @@ def dynamic_quantize_linear(b: Builder, x: Value) -> tuple[Value, Value, Value]:
     span = b.add(ops.Maximum(), b.reduce(ops.ReduceMax, x, None), 0) - low
     rough = span / 255
     scale = b.where(b.add(ops.Equal(), span, 0), 1, rough + (span - 256 * rough + rough) / 255)
-    zero_point = b.add(ops.Round(), quotient_to_round(b, -low, scale))
-    steps = b.add(ops.Round(), quotient_to_round(b, x, scale)) + zero_point
+    zero_point = b.add(ops.Round(), formulas.quotient_to_round(b, -low, scale))
+    steps = b.add(ops.Round(), formulas.quotient_to_round(b, x, scale)) + zero_point
     return b.cast(b.add(ops.Clamp(0.0, 255.0), steps), np.uint8), scale, b.cast(zero_point, np.uint8)
 
 

@@ -6,9 +6,10 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mo_rnn.plugin import F32, I64, Builder, UnsupportedError, Value, layers, ops
+from mo_rnn.plugin import F32, I64, Builder, UnsupportedError, Value, formulas, layers, ops, shaping
 
-from .declaring import choice, elements, onnx_op, quotient_to_round
+from .axes import elements
+from .declaring import choice, onnx_op
 
 
 class _Axis(NamedTuple):
@@ -59,7 +60,8 @@ def resize(
     mode: str = "nearest",
     nearest_mode: str = "round_prefer_floor",
 ) -> Value:
-    axes, crops = axes or range(x.rank), coordinate_transformation_mode == "tf_crop_and_resize"
+    axes = axes or range(x.rank)
+    crops = coordinate_transformation_mode == "tf_crop_and_resize"
     reach = choice("mode", mode, {"nearest": 0, "linear": 1, "cubic": 2})
     if reach and x.dtype.kind != "f":
         raise UnsupportedError(f"interpolating {x.dtype} is not supported")
@@ -71,16 +73,18 @@ def resize(
             continue
         line = _Axis(b.cast(b.dim(x, axis), F32), b.cast(count, F32), grown, per, bounds[index :: len(axes)])
         numerator, denominator, offset = line.source(b, coordinate_transformation_mode, b.cast(b.arange(count), F32))
-        rough = quotient_to_round(b, numerator, denominator) + offset
+        rough = formulas.quotient_to_round(b, numerator, denominator) + offset
         if reach:
             shrink = b.add(ops.Minimum(), grown / per, 1) if antialias else b.const(1.0)
-            x = _interpolated(
-                b, x, axis, numerator / denominator + offset, reach, shrink, cubic_coeff_a, exclude_outside
-            )
+            positions = numerator / denominator + offset
+            x = _interpolated(b, x, axis, positions, reach, shrink, cubic_coeff_a, exclude_outside)
         else:
-            x = _picked(b, x, axis, _nearest(b, rough, nearest_mode))
-        outside += [layers.along_axis(b, _is_outside(b, rough, line.old), axis, x.rank)] if crops else []
-    return functools.reduce(lambda x, mask: b.where(mask, extrapolation_value, x), outside, x)
+            x = shaping.gather_clipped(b, x, _nearest(b, rough, nearest_mode), axis)
+        if crops:
+            outside.append(layers.along_axis(b, _is_outside(b, rough, line.old), axis, x.rank))
+    for mask in outside:
+        x = b.where(mask, extrapolation_value, x)
+    return x
 
 
 @onnx_op("Upsample", "Resize")
@@ -88,20 +92,13 @@ def upsample(
     b: Builder, x: Value, given: Value | None = None, *, mode: str = "nearest", scales: Sequence[float] = ()
 ) -> Value:
     factors = given or b.const(scales, F32)
+    asymmetric = functools.partial(resize, b, coordinate_transformation_mode="asymmetric")
     if mode == "nearest" and factors.constant and (factors.constant.array() < 1).any():
         for axis, factor in enumerate(factors.constant.array()):  # ONNX Runtime rounds up where an axis shrinks
             rounding = "ceil" if factor < 1 else "floor"
-            x = resize(
-                b,
-                x,
-                None,
-                b.const([factor], F32),
-                axes=[axis],
-                coordinate_transformation_mode="asymmetric",
-                nearest_mode=rounding,
-            )
+            x = asymmetric(x, scales=b.const([factor], F32), axes=[axis], nearest_mode=rounding)
         return x
-    return resize(b, x, None, factors, coordinate_transformation_mode="asymmetric", mode=mode, nearest_mode="floor")
+    return asymmetric(x, scales=factors, mode=mode, nearest_mode="floor")
 
 
 def _targets(
@@ -116,7 +113,7 @@ def _targets(
     if policy == "stretch":
         return wanted
     pick = choice("keep_aspect_ratio_policy", policy, {"not_larger": ops.Minimum(), "not_smaller": ops.Maximum()})
-    scale = functools.reduce(functools.partial(b.add, pick), (grown / per for _, grown, per in wanted))
+    scale = formulas.chain(b, pick, (grown / per for _, grown, per in wanted))
     return [(b.cast(scale * per + 0.5, I64), scale, b.const(1.0)) for _, _, per in wanted]
 
 
@@ -141,11 +138,6 @@ def _is_outside(b: Builder, positions: Value, size: Value) -> Value:
     return b.add(ops.LogicalOr(), b.add(ops.Less(), positions, 0), b.add(ops.Less(), size - 1, positions))
 
 
-def _picked(b: Builder, x: Value, axis: int, positions: Value) -> Value:
-    indices = b.add(ops.Minimum(), b.add(ops.Maximum(), b.cast(positions, I64), 0), b.dim(x, axis) - 1)
-    return b.gather(x, indices, axis)
-
-
 def _interpolated(
     b: Builder, x: Value, axis: int, positions: Value, reach: int, shrink: Value, a: float, exclude_outside: int
 ) -> Value:
@@ -161,9 +153,8 @@ def _interpolated(
         weights = b.where(_is_outside(b, taps, b.cast(b.dim(x, axis), F32)), 0, weights)
     weights = b.cast(weights / b.reduce(ops.ReduceSum, weights, 1, keep_dims=True), x.dtype)
     axis %= x.rank
-    return b.reduce(
-        ops.ReduceSum, _picked(b, x, axis, taps) * b.unsqueeze(weights, range(2, x.rank + 1 - axis)), axis + 1
-    )
+    terms = shaping.gather_clipped(b, x, taps, axis) * b.unsqueeze(weights, range(2, x.rank + 1 - axis))
+    return b.reduce(ops.ReduceSum, terms, axis + 1)
 
 
 @onnx_op("AffineGrid")

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from mo_rnn.core.tensor_type import DType, agree
-from mo_rnn.plugin import Body, Builder, ModelError, UnsupportedError, Value, axis_in, control, dims, lists
+from mo_rnn.core.tensor_type import agree
+from mo_rnn.plugin import Body, Builder, DType, ModelError, UnsupportedError, Value, axis_in, control, dims, lists
 
-from .declaring import elements, from_front, onnx_op
+from .axes import elements, from_front
+from .declaring import onnx_op
 from .tensors import dtype_of
 
 

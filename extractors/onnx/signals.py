@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from mo_rnn.plugin import F32, Builder, ShapeError, Value, axis_in, layers, ops
+from mo_rnn.plugin import F32, Builder, ShapeError, Value, axis_in, layers, ops, shaping
 
-from .declaring import along, elements, onnx_op
+from .axes import along, elements
+from .declaring import onnx_op
 from .tensors import dtype_of
 
 
@@ -20,10 +21,10 @@ def dft_by_attribute(
         raise ShapeError(f"the last axis of {x.type} must be of size 1 (real) or 2 (complex), and is not transformed")
     if inverse and onesided:
         return _real_inverse(b, x, axis, b.scalar(length or 2 * (b.dim(x, axis) - 1)))
-    x = _fitted(b, x, axis, length) if length else x
+    x = shaping.fit(b, x, axis, length) if length else x
     if onesided and x.shape[-1] == 1:
         return b.add(ops.RDFT(axis), b.squeeze(x, -1))
-    spectrum = b.add((ops.IDFT if inverse else ops.DFT)(axis), _fitted(b, x, -1, b.const(2)))
+    spectrum = b.add((ops.IDFT if inverse else ops.DFT)(axis), shaping.fit(b, x, -1, 2))
     return b.slice(spectrum, axis, stop=x.shape[axis] // 2 + 1) if onesided else spectrum
 
 
@@ -37,14 +38,8 @@ def dft(
     return along(b, axis or b.const(-2), x.rank, transform, last=x.rank - 2)
 
 
-def _fitted(b: Builder, x: Value, axis: int, length: Value) -> Value:
-    """Cut to `length`, or padded with zeros."""
-    missing = b.add(ops.Maximum(), b.scalar(length) - b.dim(x, axis), 0)
-    return b.slice(b.pad_axis(x, axis, 0, missing), axis, stop=length)
-
-
 def _real_inverse(b: Builder, x: Value, axis: int, length: Value) -> Value:
-    half = _fitted(b, x, axis, length / 2 + 1)
+    half = shaping.fit(b, x, axis, length / 2 + 1)
     if isinstance(length.scalar, int):
         return b.unsqueeze(b.add(ops.IRDFT(axis, length.scalar), half), -1)
     mirrored = b.reverse(b.slice(half, axis, 1, (length + 1) / 2), axis) * b.const([1, -1], x.dtype)

@@ -8,9 +8,9 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from mo_rnn.core.tensor_type import DType
 from mo_rnn.plugin import (
     ConversionError,
+    DType,
     MappedFile,
     ModelError,
     Stored,

@@ -7,7 +7,6 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from mo_rnn.blocks.layers import Window
 from mo_rnn.plugin import Builder, ShapeError, SourceNode, UnsupportedError, Value, dims, layers, ops
 
 from .declaring import choice, forwards_to, onnx_op
@@ -29,15 +28,17 @@ def _window(
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
     dilations: Sequence[int] = (),
-) -> Window:
+) -> layers.Window:
     """A window with every setting spelled out."""
     if x.rank < 3:
         raise ShapeError(f"its input needs a batch, channels and at least one more axis, but is {x.type}")
     if x.rank > 5:
         raise UnsupportedError("the runtime slides windows over at most three axes")
     half = len(pads) // 2 if auto_pad in ("", "NOTSET") else 0
-    window = Window(strides, dilations, pads[:half], pads[half : 2 * half], choice("auto_pad", auto_pad, _AUTO_PADS))
-    return Window(*window.attributes(x))
+    window = layers.Window(
+        strides, dilations, pads[:half], pads[half : 2 * half], choice("auto_pad", auto_pad, _AUTO_PADS)
+    )
+    return layers.Window(*window.attributes(x))
 
 
 def _check_kernel(weights: Value, kernel_shape: Sequence[int]) -> None:
@@ -94,14 +95,16 @@ def conv_transpose(
     return layers.transposed_convolution(b, x, weights, bias, window, group, more)
 
 
-def _extents(kernel: Sequence[int], window: Window) -> list[int]:
+def _extents(kernel: Sequence[int], window: layers.Window) -> list[int]:
     return [(size - 1) * dilation + 1 for size, dilation in zip(kernel, window.dilations)]
 
 
-def _rounded_up(window: Window, kernel: Sequence[int]) -> Window:
+def _overhang(window: layers.Window, kernel: Sequence[int], ceil_mode: int) -> list[int]:
     """`ceil_mode` as more padding: just enough for a last, partial window that starts within the input."""
+    if not ceil_mode or window.auto_pad != "explicit":
+        return []
     axes = zip(window.pads_end, window.strides, _extents(kernel, window))
-    return window.replace(pads_end=[max(pad, min(pad + stride, extent) - 1) for pad, stride, extent in axes])
+    return [max(min(stride, extent - pad) - 1, 0) for pad, stride, extent in axes]
 
 
 @onnx_op("MaxPool")
@@ -119,7 +122,7 @@ def max_pool(
     if any(node.outputs[1:]):
         raise UnsupportedError("its second output, the indices, is not supported")
     window = _window(x, **sliding)
-    return layers.max_pool(b, x, kernel_shape, _rounded_up(window, kernel_shape) if ceil_mode else window)
+    return layers.max_pool(b, x, kernel_shape, window.extended(_overhang(window, kernel_shape, ceil_mode)))
 
 
 @onnx_op("AveragePool")
@@ -128,16 +131,10 @@ def average_pool(
     b: Builder, x: Value, *, kernel_shape: Sequence[int], ceil_mode: int = 0, count_include_pad: int = 0, **sliding: Any
 ) -> Value:
     window = _window(x, **sliding)
-    if not ceil_mode or window.auto_pad != "explicit":
-        return layers.average_pool(b, x, kernel_shape, window, bool(count_include_pad))
-    rounded = _rounded_up(window, kernel_shape)
-    if count_include_pad and max(window.dilations) > 1:
+    overhang = _overhang(window, kernel_shape, ceil_mode)
+    if overhang and count_include_pad and max(window.dilations) > 1:
         raise UnsupportedError("ONNX and ONNX Runtime disagree on dilations with both ceil_mode and count_include_pad")
-    if count_include_pad:  # the pads count, but not those that rounding up adds
-        x = b.pad(x, [0, 0, *window.pads_begin], [0, 0, *window.pads_end])
-        added = [total - pad for total, pad in zip(rounded.pads_end, window.pads_end)]
-        rounded = window.replace(pads_begin=(), pads_end=added)
-    return layers.average_pool(b, x, kernel_shape, rounded)
+    return layers.average_pool(b, x, kernel_shape, window, bool(count_include_pad), overhang)
 
 
 @onnx_op("LpPool")
@@ -145,7 +142,8 @@ def average_pool(
 def lp_pool(
     b: Builder, x: Value, *, kernel_shape: Sequence[int], ceil_mode: int = 0, p: int = 2, **sliding: Any
 ) -> Value:
-    window = _rounded_up(_window(x, **sliding), kernel_shape) if ceil_mode else _window(x, **sliding)
+    window = _window(x, **sliding)
+    window = window.extended(_overhang(window, kernel_shape, ceil_mode))
     count = math.prod(kernel_shape)
     return lp_norm(b, x, p, lambda powers: layers.average_pool(b, powers, kernel_shape, window, True) * count)
 

@@ -75,3 +75,9 @@ def log1p(b: Builder, x: Value) -> Value:
     series = x * (1 + x * (-1 / 2 + x * (1 / 3 + x * (-1 / 4 + x / 5))))
     is_small = b.add(ops.Less(), b.add(ops.Abs(), x), _LOG1P_SERIES_REACH)
     return b.where(is_small, series, b.add(ops.Log(), 1 + x))
+
+
+def quotient_to_round(b: Builder, dividend: Value, divisor: Value) -> Value:
+    """A number that rounds as the quotient does, in any mode. The runtime's plain division may be off at a tie."""
+    halves = 2 * dividend / divisor
+    return (b.add(ops.Floor(), halves) + b.add(ops.Ceiling(), halves)) / 4

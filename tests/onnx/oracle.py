@@ -23,7 +23,7 @@ def single(op_type, inputs, opset=18, outputs=1, free=False, **attributes):
     fed = {name: x for name, x in zip(names, inputs) if isinstance(x, np.ndarray)}
     constants = {name: _constant(x) for name, x in zip(names, inputs) if name and name not in fed}
     model = parse("() => () {}", opset, **constants)
-    domain, _, op_type = op_type.rpartition(".")
+    domain, _, op_type = op_type.rpartition("::")
     results = [f"out{index}" for index in range(outputs)]
     model.graph.node.append(helper.make_node(op_type, names, results, domain=domain, **attributes))
     model.graph.output.extend(map(helper.make_empty_tensor_value_info, results))

@@ -130,7 +130,8 @@ def test_other_opsets_are_refused(tmp_path, opset):
 def test_the_onnx_package_is_not_imported_for_common_ops():
     script = f"""
 import pathlib, sys
-from mo_rnn import options, pipeline, registry
+from mo_rnn import options, pipeline
+from mo_rnn.registration import registry
 pipeline.extract(pathlib.Path({str(EXAMPLE)!r}), options.Options(), registry.Registry())
 assert not {{"onnx", "ml_dtypes"}} & set(sys.modules)
 import onnx

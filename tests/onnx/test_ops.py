@@ -124,14 +124,14 @@ CASES = [
     case("DynamicQuantizeLinear", np.float32([-1, 1, 0.2, -0.6]), outputs=3),
     case("DynamicQuantizeLinear", np.float32([0, 2, -3, -2.5, 1.34, 0.5]), outputs=3),
     case("MatMulInteger", BYTES, WEIGHT_BYTES, Fixed(np.array(9, np.uint8))),
-    case("com.microsoft.DynamicQuantizeMatMul", X, WEIGHT_BYTES, 0.1, None, weights(5)),
-    case("com.microsoft.FusedGemm", X[0], weights(5, 4), transB=1, activation="LeakyRelu", activation_alpha=0.3),
-    case("com.microsoft.FusedConv", SIGNAL, weights(2, 4, 3), activation="Clip", activation_params=[0.0, 2.0]),
-    case("com.microsoft.FusedMatMul", X, floats(3, 5, 4), transBatchA=1, transB=1, alpha=0.5),
-    case("com.microsoft.BiasGelu", X, weights(4)),
-    case("com.microsoft.FastGelu", X),
-    case("com.microsoft.QuickGelu", X),
-    case("com.microsoft.SkipLayerNormalization", X, X * X, weights(4), weights(4), weights(4)),
+    case("com.microsoft::DynamicQuantizeMatMul", X, WEIGHT_BYTES, 0.1, None, weights(5)),
+    case("com.microsoft::FusedGemm", X[0], weights(5, 4), transB=1, activation="LeakyRelu", activation_alpha=0.3),
+    case("com.microsoft::FusedConv", SIGNAL, weights(2, 4, 3), activation="Clip", activation_params=[0.0, 2.0]),
+    case("com.microsoft::FusedMatMul", X, floats(3, 5, 4), transBatchA=1, transB=1, alpha=0.5),
+    case("com.microsoft::BiasGelu", X, weights(4)),
+    case("com.microsoft::FastGelu", X),
+    case("com.microsoft::QuickGelu", X),
+    case("com.microsoft::SkipLayerNormalization", X, X * X, weights(4), weights(4), weights(4)),
 ]
 
 

@@ -76,7 +76,7 @@ def test_quantised_lstm(tmp_path, scale_shape):
     w, r = (Fixed((floats(2, rows, 4 * UNITS) * 30).astype(np.int8)) for rows in (FEATURES, UNITS))
     scale, zero = Fixed(0.005 + np.abs(floats(*scale_shape)) / 200), Fixed(np.zeros(scale_shape, np.int8))
     inputs = [floats(5, 2, FEATURES), w, r, *[None] * 5, scale, zero, scale, zero]
-    model, feeds = single("com.microsoft.DynamicQuantizeLSTM", inputs, hidden_size=UNITS, direction="bidirectional")
+    model, feeds = single("com.microsoft::DynamicQuantizeLSTM", inputs, hidden_size=UNITS, direction="bidirectional")
     model.graph.output[0].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
     assert native_kernels(check(model, tmp_path, feeds, tolerance=1e-2)) == 2
 

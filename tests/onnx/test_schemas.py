@@ -20,7 +20,7 @@ def versions(op_type):
             yield defs.get_schema(op_type, opset), inspect.signature(function)
 
 
-@pytest.mark.parametrize("op_type", [name for name in EXTRACTORS if "." not in name])
+@pytest.mark.parametrize("op_type", [name for name in EXTRACTORS if "::" not in name])
 def test_every_input_attribute_and_default_is_known(op_type):
     for schema, signature in versions(op_type):
         signature.bind_partial("builder", *schema.inputs)

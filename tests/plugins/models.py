@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 
 def node(op, inputs, output, **attributes):
     """The op is "OP" or "DOMAIN.OP", and the node is named after its output."""
-    domain, _, op_type = op.rpartition(".")
+    domain, _, op_type = op.rpartition("::")
     return helper.make_node(
         op_type, inputs.split(), output.split(), f"{output.split()[0]}_node", domain=domain, **attributes
     )

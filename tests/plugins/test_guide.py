@@ -35,7 +35,7 @@ def guide(write, tmp_path):
 
 @pytest.mark.parametrize("extension", ["my_ops.py", ROOT / "examples/scaled_swish"])
 def test_extractor(guide, extension):
-    source = save_model(guide, [node("com.example.ScaledSwish", "x", "y", beta=1.5)])
+    source = save_model(guide, [node("com.example::ScaledSwish", "x", "y", beta=1.5)])
     assert_close(run(compiled(source, extensions=[guide / extension]), X), [X * sigmoid(1.5 * X)])
 
 
@@ -73,7 +73,7 @@ def test_the_test_of_the_replacer(guide, monkeypatch):
 
 
 def test_new_op(guide):
-    source = save_model(guide, [node("com.example.Normalise", "x", "y", epsilon=0.5)], {"x": ["n", 3, 2, 2]})
+    source = save_model(guide, [node("com.example::Normalise", "x", "y", epsilon=0.5)], {"x": ["n", 3, 2, 2]})
     x = floats(2, 3, 2, 2)
     model = compiled(source, extensions=[guide / "my_new_op.py"], verify=True)
     assert_close(run(model, x), [x / np.sqrt((x**2).sum(1, keepdims=True) + 0.5)])
@@ -98,7 +98,7 @@ def test_installed_package(write, tmp_path):
     )
 
     w, r, bias, x = floats(6, 4), floats(6, 3), floats(6), floats(2, 5, 4)
-    layer = node("com.example.MinimalGRU", "x w r bias", "y", hidden_size=3)
+    layer = node("com.example::MinimalGRU", "x w r bias", "y", hidden_size=3)
     source = save_model(tmp_path, [layer], {"x": ["n", "t", 4]}, w=w, r=r, bias=bias)
     paths = [str(path) for path in (tmp_path / "site", package, ROOT)]
     script = f"import sys; sys.path[:0] = {paths}; from mo_rnn.cli import run; run()"

@@ -24,14 +24,14 @@ from .models import compiled, node, save_model
 X = floats(3, 4)
 
 
-def plugin(op="com.example.Twice", body="return 2 * x", settings=""):
+def plugin(op="com.example::Twice", body="return 2 * x", settings=""):
     """Its function is declared on line 3, and its body is line 5."""
     return f'from mo_rnn.plugin import *\n\n@extractor("onnx", "{op}"{settings})\ndef convert(b, x):\n    {body}\n'
 
 
 @pytest.fixture
 def custom(tmp_path):
-    return save_model(tmp_path, [node("com.example.Twice", "x", "y")])
+    return save_model(tmp_path, [node("com.example::Twice", "x", "y")])
 
 
 def test_an_extension_counts_for_one_call_and_only_if_named(write, custom, monkeypatch):
@@ -135,15 +135,15 @@ def test_a_missing_extension_is_named(custom):
 
 def test_unsupported_ops_come_with_a_skeleton_that_fits(write, tmp_path):
     nodes = [
-        node("com.example.GateUnit", "x", "a", gain=0.5),
-        node("com.example.GateUnit", "a x", "c", gain=2.0, mode="soft"),
-        node("com.example.If", "c", "y", **{"lambda": 1, "b": 2}),
+        node("com.example::GateUnit", "x", "a", gain=0.5),
+        node("com.example::GateUnit", "a x", "c", gain=2.0, mode="soft"),
+        node("com.example::If", "c", "y", **{"lambda": 1, "b": 2}),
     ]
     source = save_model(tmp_path, nodes)
     with pytest.raises(UnsupportedError) as raised:
         mo_rnn.convert_model(source)
     message = str(raised.value)
-    assert """com.example.GateUnit: 2 nodes, such as "a_node", with gain=0.5, mode='soft'""" in message
+    assert """com.example::GateUnit: 2 nodes, such as "a_node", with gain=0.5, mode='soft'""" in message
     assert "def gate_unit(b, x0, x1=None, *, gain, mode=None):" in message
 
     skeleton = textwrap.dedent(message[message.index("    from mo_rnn") :])
@@ -157,7 +157,7 @@ def test_the_table_tells_where_a_handler_comes_from(write, capsys):
     path = write("plugin.py", plugin())
     op_table.main(["onnx", "--extensions", str(path)])
     listing = " ".join(capsys.readouterr().out.split())
-    assert "plugin.py: com.example.Twice" in listing
+    assert "plugin.py: com.example::Twice" in listing
     assert re.search(r"built-in: .* LSTM", listing)
 
 
@@ -206,3 +206,11 @@ def test_a_file_that_is_no_model_is_named(tmp_path, name, content, cause):
     with pytest.raises(ModelError) as raised:
         mo_rnn.convert_model(tmp_path / name)
     assert cause in raised.value.cause
+
+
+def test_a_table_declares_ops_and_formulas(write, tmp_path):
+    table = '{"com.example::Flip com.example::Minus": ops.Negative(), "com.example::Squared": formulas.square}'
+    path = write("table.py", f'from mo_rnn.plugin import *\nextractor_table("onnx", {table})')
+    names = [("Flip", "x", "a"), ("Squared", "a", "c"), ("Minus", "c", "y")]
+    source = save_model(tmp_path, [node(f"com.example::{op}", x, y) for op, x, y in names])
+    assert_close(run(compiled(source, extensions=[path]), X), [-X * X])

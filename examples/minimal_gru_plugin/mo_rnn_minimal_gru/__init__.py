@@ -31,7 +31,7 @@ class MinimalGRU(ops.Op):
         return y
 
 
-@extractor("onnx", "com.example.MinimalGRU")
+@extractor("onnx", "com.example::MinimalGRU")
 def minimal_gru(b: Builder, x: Value, w: Value, r: Value, bias: Value, *, hidden_size: int) -> Value:
     return b.add(MinimalGRU(hidden_size), x, w, r, bias)
 
