@@ -183,7 +183,8 @@ def numpy_concat(b: Builder, *parts: Value, dim: int = 0, axis: int | None = 0) 
 
 @extractor("mxnet", "_rnn_param_concat")
 def pack_parameters(b: Builder, *parts: Value, dim: int = 0) -> Value:
-    """Vectors have no other `dim` to be joined along."""
+    if dim not in (0, -1):
+        raise ShapeError(f"the parameters are joined as vectors, which have no axis {dim}")
     return shaping.concat_flat(b, parts)
 
 

@@ -2,21 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from mo_rnn.blocks import tf_ops
-from mo_rnn.plugin import (
-    I32,
-    Builder,
-    DType,
-    SourceNode,
-    Value,
-    extractor,
-    extractor_table,
-    layers,
-    ops,
-    shaping,
-)
+from mo_rnn.plugin import I32, Builder, DType, SourceNode, Value, extractor, extractor_table, layers, ops, shaping
 
 from .neural import bounded
 
@@ -31,7 +21,7 @@ extractor_table(
         "PACK": tf_ops.pack,
         "PAD PADV2": tf_ops.pad,
         "RANGE": tf_ops.arange,
-        "REVERSE_SEQUENCE": tf_ops.reverse_sequence,
+        "REVERSE_SEQUENCE": functools.partial(tf_ops.reverse_sequence, seq_dim=0),
         "REVERSE_V2": tf_ops.reverse,
         "SCATTER_ND": tf_ops.scatter_nd,
         "SLICE": tf_ops.sized_slice,

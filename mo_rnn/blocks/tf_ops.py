@@ -83,7 +83,7 @@ def reverse(b: Builder, x: Value, axes: Value) -> Value:
     return shaping.flip(b, x, known(axes, "the axes"))
 
 
-def reverse_sequence(b: Builder, x: Value, lengths: Value, *, seq_dim: int = 0, batch_dim: int = 0) -> Value:
+def reverse_sequence(b: Builder, x: Value, lengths: Value, *, seq_dim: int, batch_dim: int = 0) -> Value:
     return b.add(ops.ReverseSequence(axis_in(x.rank, batch_dim), axis_in(x.rank, seq_dim)), x, lengths)
 
 
