@@ -3,7 +3,19 @@
 from __future__ import annotations
 
 from mo_rnn.blocks import tf_ops
-from mo_rnn.plugin import Builder, DType, SourceNode, Value, extractor, extractor_table, formulas, layers, masking, ops
+from mo_rnn.plugin import (
+    Builder,
+    DType,
+    SourceNode,
+    Value,
+    activations,
+    extractor,
+    extractor_table,
+    formulas,
+    layers,
+    masking,
+    ops,
+)
 
 from .neural import bounded
 
@@ -59,6 +71,13 @@ extractor_table(
         "REDUCE_ALL": tf_ops.reduction(ops.ReduceLogicalAnd),
         "CUMSUM": tf_ops.cumsum,
         "TOPK_V2": tf_ops.top_k,
+        # TensorFlow's own ops, which a model holds where TFLite has none.
+        "FlexAtan": ops.Atan(),
+        "FlexCosh": ops.Cosh(),
+        "FlexErf": ops.Erf(),
+        "FlexSinh": ops.Sinh(),
+        "FlexTan": ops.Tan(),
+        "FlexSoftsign": activations.softsign,
     },
 )
 

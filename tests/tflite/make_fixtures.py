@@ -248,6 +248,13 @@ def flex_lists():
     return from_keras((None, None, D), gru, supported_ops=ops, _experimental_lower_tensor_list_ops=False)
 
 
+def flex_functions():
+    math = tf.math
+    functions = [math.atan, math.cosh, math.erf, math.expm1, math.sinh, math.tan, math.softsign]
+    layer = layers.Lambda(lambda x: tf.stack([function(x) for function in functions], 1))
+    return from_keras((N, D), layer, supported_ops=[tf.lite.OpsSet.TFLITE_BUILTINS, tf.lite.OpsSet.SELECT_TF_OPS])
+
+
 def update_slice_lists():
     return from_keras((N, T, D), layers.GRU(H, return_sequences=True), _experimental_enable_dynamic_update_slice=True)
 
@@ -386,7 +393,7 @@ def string_table():
 MODELS = [
     plain_fused_ops, unusual_fused_ops, weights_behind, gru_loop, masked_lstm, stateful_gru, flex_lists,
     update_slice_lists, float16_lstm, int8_weights, int8_lstm, int8_layers, int16_layers, branches_and_variables,
-    mislabelled_weights, ordinary_ops, string_table,
+    mislabelled_weights, ordinary_ops, string_table, flex_functions,
 ]  # fmt: skip
 
 if __name__ == "__main__":

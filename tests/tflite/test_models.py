@@ -48,7 +48,7 @@ def test_plain_recurrences_are_right_and_native(name, kernels, tmp_path):
     assert native_kernels(compiled) == kernels
 
 
-@pytest.mark.parametrize("name", ["unusual_fused_ops", "branches_and_variables", "ordinary_ops"])
+@pytest.mark.parametrize("name", ["unusual_fused_ops", "branches_and_variables", "ordinary_ops", "flex_functions"])
 def test_other_ops_are_right(name, tmp_path):
     assert_matches(converted(name, tmp_path), name)
 
