@@ -5,9 +5,8 @@ import json
 import sys
 from pathlib import Path
 
-from mo_rnn.ir import Model, compare, describe, page, read, reader, screens, summarise, writer
-
 from mo_rnn.errors import ConversionError
+from mo_rnn.ir import Model, compare, describe, page, read, reader, screens, summarise, writer
 
 INTACT = read(Path(__file__).parent / "data" / "sample-0.1.0.xml")
 

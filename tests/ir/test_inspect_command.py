@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from mo_rnn.ir.inspect_command import main
 
 from mo_rnn import ir
 from mo_rnn.errors import ConversionError
+from mo_rnn.ir.inspect_command import main
 from tests.helpers import build, floats, rewrite
 
 from .sample import RELEASED, R, edited, inspect, write

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from mo_rnn.ir.replacement import replacing
 
 from mo_rnn.errors import ConversionError
+from mo_rnn.ir.replacement import replacing
 
 OLD, NEW = ({"m.xml": text, "m.bin": text} for text in ("old", "new"))
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import h5py
 import pytest
-from mo_rnn.extractors.keras import storage
 
 from mo_rnn import convert_model
 from mo_rnn.errors import ConversionError
+from mo_rnn.extractors.keras import storage
 from tests.helpers import compile_file
 from tests.saved_models import assert_matches, unpack
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from mo_rnn.replacers.layout import joins, layer_norm, needless, reshapes, transposes
 
 from mo_rnn.core.samples import sample_inputs
 from mo_rnn.plugin import layers, ops
+from mo_rnn.replacers.layout import joins, layer_norm, needless, reshapes, transposes
 from mo_rnn.testing import build, check_replacer, evaluate, op_counts
 from tests.helpers import assert_close, compile_graph, floats, rewrite, run, runtime_layers
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from mo_rnn.extractors.mxnet.params import read_params
 
 from mo_rnn import convert_model
 from mo_rnn.errors import ConversionError
+from mo_rnn.extractors.mxnet.params import read_params
 from tests.helpers import assert_close, compile_ir, floats, native_kernels, run
 from tests.saved_models import assert_matches, names_in, unpack
 

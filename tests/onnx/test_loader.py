@@ -10,12 +10,12 @@ import onnx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from mo_rnn.extractors.onnx.loader import load_file
 from onnx import TensorProto, helper, numpy_helper
 
 import mo_rnn
 from mo_rnn import pipeline
 from mo_rnn.errors import ConversionError, ModelError, UnsupportedError
+from mo_rnn.extractors.onnx.loader import load_file
 from mo_rnn.options import Options
 from mo_rnn.registration.registry import Registry
 from tests.helpers import assert_close, compile_file, compile_graph, floats, run

@@ -3,9 +3,9 @@
 import inspect
 
 import pytest
-from mo_rnn.extractors.onnx.loader import NEWEST_OPSET, OLDEST_OPSET
 from onnx import defs, helper
 
+from mo_rnn.extractors.onnx.loader import NEWEST_OPSET, OLDEST_OPSET
 from mo_rnn.registration.registry import Registry
 
 EXTRACTORS = Registry().extractors("onnx")

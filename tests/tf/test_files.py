@@ -5,9 +5,9 @@ import shutil
 
 import numpy as np
 import pytest
-from mo_rnn.extractors.tf import schema
 
 from mo_rnn.errors import ConversionError
+from mo_rnn.extractors.tf import schema
 from mo_rnn.options import InputSpec
 from tests.helpers import assert_close, compile_file, floats, run
 

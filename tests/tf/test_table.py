@@ -7,12 +7,12 @@ import struct
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from mo_rnn.extractors.tf.checkpoint import Checkpoint
-from mo_rnn.extractors.tf.table import checksum, read_table
 
 from mo_rnn.core.builder import Builder
 from mo_rnn.core.graph import Graph
 from mo_rnn.errors import ConversionError
+from mo_rnn.extractors.tf.checkpoint import Checkpoint
+from mo_rnn.extractors.tf.table import checksum, read_table
 from mo_rnn.reading.protobuf_payloads import read_varint
 
 from .answers import FIXTURES

@@ -5,10 +5,10 @@ import contextlib
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from mo_rnn.extractors.tflite.loader import load_model
 
 from mo_rnn import convert_model
 from mo_rnn.errors import ConversionError, ModelError
+from mo_rnn.extractors.tflite.loader import load_model
 
 from .test_models import FIXTURES
 
