@@ -1,6 +1,6 @@
-"""Times mo_rnn and ovc side by side: the conversion, and the IR that each writes.
+"""Times mo_rnn and ovc, or legacy mo, side by side: the conversion, and the IR that each writes.
 
-Each cell is "mo_rnn / ovc" and the ratio, which is above 1 where mo_rnn is better. An IR counts only if it is right.
+Each cell is "mo_rnn / peer" and the ratio, which is above 1 where mo_rnn is better. An IR counts only if it is right.
 Both commands must be on the PATH. It runs on Linux and macOS.
 """
 
@@ -15,19 +15,26 @@ import tempfile
 import time
 from pathlib import Path
 
+os.environ.update(OPENVINO_TELEMETRY_OPTOUT="1", ORT_DISABLE_TELEMETRY="1")  # the peers report usage otherwise
+
 COLUMNS = ("convert_s", "peak_mb", "load_s", "infer_ms", "infer_run1_ms")
 TIME_IRS = [sys.executable, str(Path(__file__).with_name("time_irs.py"))]
 
 
-def commands(case, our_xml, peer_xml):
+def commands(case, peer, our_xml, peer_xml):
     spec = json.loads((case / "case.json").read_text(encoding="utf-8"))
     model = case / spec["model"]
     shapes = [f"{name}[{','.join(map(str, dims))}]" for name, dims in (spec.get("input_shapes") or {}).items()]
     inputs = ["--input", ",".join(shapes)] if shapes else []
-    return (
-        ["mo_rnn", "--input_model", model, "--output_dir", our_xml.parent, "--model_name", our_xml.stem, *inputs],
-        ["ovc", model, "--output_model", peer_xml, "--compress_to_fp16=False", *inputs],
-    )
+
+    def like_mo(xml, model_flag="--input_model"):
+        return [model_flag, model, "--output_dir", xml.parent, "--model_name", xml.stem]
+
+    if peer == "ovc":
+        peer_flags = [model, "--output_model", peer_xml]
+    else:
+        peer_flags = like_mo(peer_xml, "--saved_model_dir" if model.is_dir() else "--input_model")
+    return ["mo_rnn", *like_mo(our_xml), *inputs], [peer, *peer_flags, "--compress_to_fp16=False", *inputs]
 
 
 def convert(command):
@@ -43,7 +50,7 @@ def measure(case, args):
     """Our figures and the peer's. A side that gives no right IR has none."""
     with tempfile.TemporaryDirectory() as scratch:
         xmls = [Path(scratch, "ours.xml"), Path(scratch, "peer.xml")]
-        rounds = [[convert(command) for command in commands(case, *xmls)] for _ in range(args.repeats)]
+        rounds = [[convert(command) for command in commands(case, args.peer, *xmls)] for _ in range(args.repeats)]
         figures = {}
         for xml, runs in zip(xmls, zip(*rounds)):
             if all(runs) and not subprocess.run([*TIME_IRS, case, xml, "--check"], capture_output=True).returncode:
@@ -83,6 +90,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", type=Path, help="the folder that make_cases.sh filled")
     parser.add_argument("patterns", nargs="*", default=["*"], help="case names, with * and ?")
+    parser.add_argument("--peer", choices=["ovc", "mo"], default="ovc")
     parser.add_argument("--repeats", type=int, default=3, help="conversions a side; the median counts")
     parser.add_argument("--threads", type=int, default=1, help="for inference")
     parser.add_argument("--precision", choices=["f32", "default"], default="f32", help="of the timed inference")

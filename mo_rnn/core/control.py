@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from .. import ops
-from ..errors import ShapeError, UnsupportedError
+from ..errors import ConversionError, ShapeError, UnsupportedError
 from . import dims, lists
 from .builder import Builder, Size
 from .graph import Graph, Node, Value
@@ -183,7 +183,12 @@ def copy_nodes(b: Builder, nodes: Iterable[Node], given: Mapping[Value, Value]) 
         if isinstance(node.op, ops.Parameter | ops.Result) or (node.outputs and all(v in copies for v in node.outputs)):
             continue
         b.origin = node.origin
-        for old, new in zip(node.outputs, rebuild(b, node.op, [value and copies[value] for value in node.inputs])):
+        try:
+            outputs = rebuild(b, node.op, [value and copies[value] for value in node.inputs])
+        except ConversionError as error:
+            error.node = error.node or (str(node.origin) if node.origin.name else "")
+            raise
+        for old, new in zip(node.outputs, outputs):
             if copies.setdefault(old, new) is new and not new.names and b.parent is None:
                 new.names += old.names
     b.origin = origin

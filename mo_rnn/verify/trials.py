@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core.samples import Sizes, draw_inputs, size_candidates
 from ..errors import ConversionError, OptionError
+from ..reading.resizing.substitution import substituted
 from .compiled import Arrays, Compiled, last_line
 from .references import Reference
 from .streaming import answers_in_a_stream
@@ -51,6 +52,7 @@ def _fitting_sizes(reference: Reference, trial: int) -> Sizes:
     problems = []
     for sizes in size_candidates(reference.graph, trial):
         try:
+            substituted(reference.graph, sizes)  # most sizes that do not fit show in the types, at no cost
             reference.evaluate([_draw(reference, sizes, seed=10 * trial)], ())
         except (ConversionError, ValueError, IndexError) as error:
             problems.append(last_line(error))
