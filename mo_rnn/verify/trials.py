@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import ops
 from ..core.samples import Sizes, draw_inputs, size_candidates
 from ..errors import ConversionError, OptionError
 from ..reading.resizing.substitution import substituted
@@ -50,9 +51,11 @@ def _draw(reference: Reference, sizes: Sizes, seed: int) -> Arrays:
 def _fitting_sizes(reference: Reference, trial: int) -> Sizes:
     """A file does not say which free dimensions must be equal or how small they may be, so sizes are tried."""
     problems = []
+    has_branches = any(isinstance(node.op, ops.If) for node in reference.graph.all_nodes())
     for sizes in size_candidates(reference.graph, trial):
         try:
-            substituted(reference.graph, sizes)  # most sizes that do not fit show in the types, at no cost
+            if not has_branches:  # most sizes that do not fit show in the types; but they need fit one branch only
+                substituted(reference.graph, sizes)
             reference.evaluate([_draw(reference, sizes, seed=10 * trial)], ())
         except (ConversionError, ValueError, IndexError) as error:
             problems.append(last_line(error))

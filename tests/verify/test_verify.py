@@ -7,12 +7,14 @@ import onnx
 import pytest
 
 import mo_rnn
+from mo_rnn import convert_model
 from mo_rnn.cli import main
 from mo_rnn.core.samples import sample_inputs
 from mo_rnn.errors import ConversionError, OptionError
 from mo_rnn.plugin import I64, ops
 from mo_rnn.testing import build
 from mo_rnn.verify.report import difference
+from tests.cli.models import corpus_file
 from tests.helpers import floats
 from tests.plugins.models import node, save_model
 
@@ -172,3 +174,7 @@ def test_ids_and_lengths_are_drawn_in_range():
 )
 def test_the_measure_of_error(got, expected, error):
     assert difference("y", np.array(got), np.array(expected)).error == error
+
+
+def test_sizes_need_fit_only_the_branch_that_is_taken():
+    assert convert_model(corpus_file("real_silero_vad", "model.onnx")).verify().passed
