@@ -48,6 +48,13 @@ def readers(value: Value) -> Iterator[Node]:
             yield user
 
 
+def elements_of(value: Value) -> Value:
+    """A tensor that holds every element of `value`."""
+    while (op := value.made_by(ops.Movement)) and op.data_inputs == 1:
+        value = value.node.inputs[0]
+    return value
+
+
 def number_in(value: Value) -> float | None:
     """The one number that a constant is filled with."""
     while isinstance(value.node.op, _SAME_ELEMENTS) or value in value.node.graph.captures:

@@ -10,6 +10,7 @@ from mo_rnn.core import axes
 from mo_rnn.plugin import Builder, Graph, Node, OptionError, Value, cells, dims, ops
 from mo_rnn.reading.resizing.substitution import substituted
 
+from ..rows import elements_of
 from .causality import refusal, window_steps
 
 
@@ -126,9 +127,8 @@ def _is_input_dim(dim: dims.Dim) -> bool:
 
 
 def _is_zero(x: Value) -> bool:
-    while isinstance(x.node.op, ops.Movement) and x.node.op.data_inputs == 1:
-        x = x.node.inputs[0]
-    return x.constant is not None and x.constant.is_all(0)
+    constant = elements_of(x).constant
+    return constant is not None and constant.is_all(0)
 
 
 def _unused_name(graph: Graph, name: str) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from mo_rnn.plugin import F32, Builder, Node, Value, cells, dims, ops, replacer
 
 from ..middle.cell_weights import IdentityMatrix
+from ..rows import elements_of
 
 Layer: TypeAlias = tuple[ops.RNNSequence, ops.Ports[Value]]
 
@@ -64,19 +65,12 @@ def _drop_idle_inputs(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value
     idle: dict[str, None] = {}
     for name, default in (("h0", 0), ("c0", 0), ("peepholes", 0), ("projection_bias", 0), ("mask", 1)):
         value = getattr(ports, name)
-        if value and (constant := _elements_of(value).constant) and constant.is_all(default):
+        if value and (constant := elements_of(value).constant) and constant.is_all(default):
             idle[name] = None
-    lengths = ports.lengths and _elements_of(ports.lengths).type.content
+    lengths = ports.lengths and elements_of(ports.lengths).type.content
     if lengths and all(dims.at_most(ports.x.shape[1], length) for length in lengths):
         idle["lengths"] = None
     return layer, ports._replace(**idle)  # type: ignore[arg-type]
-
-
-def _elements_of(value: Value) -> Value:
-    """A tensor that holds every element of `value`."""
-    while (op := value.made_by(ops.Movement)) and op.data_inputs == 1:
-        value = value.node.inputs[0]
-    return value
 
 
 def _drop_idle_clips(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> Layer:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mo_rnn.plugin import Builder, Node, Value, ops
 
-from ..rows import choice_in, hold_of, readers, unwrapped
+from ..rows import choice_in, elements_of, hold_of, readers, unwrapped
 from .affine import Product, feature_pieces
 from .cell_reading import Reading
 from .cell_weights import cell_ports
@@ -100,9 +100,8 @@ def _maybe_chosen(value: Value) -> list[Value]:
 
 def _port_behind(value: Value) -> Node | None:
     """The input or the variable that the value is a part of."""
-    while isinstance(value.node.op, ops.Movement) and not value.made_by(ops.Concat):
-        value = value.node.inputs[0]
-    return value.node if isinstance(value.node.op, ops.Parameter | ops.ReadValue) else None
+    node = elements_of(value).node
+    return node if isinstance(node.op, ops.Parameter | ops.ReadValue) else None
 
 
 def _unlike_h(product: Product, products: Sequence[Product], c: Value | None) -> tuple[int, ...]:
