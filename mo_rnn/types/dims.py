@@ -287,10 +287,16 @@ def _never_negative(dim: Dim, tries: int) -> bool:
     if bounds(dim)[0] >= 0:
         return True
     for atoms, factor in _terms(dim).items() if tries else ():
-        if len(atoms) == 1 and isinstance(call := atoms[0], Call) and call.function in ("min", "max"):
-            rest = dim - Expr({atoms: factor})
+        if len(atoms) != 1 or not isinstance(call := atoms[0], Call):
+            continue
+        rest = dim - Expr({atoms: factor})
+        if call.function in ("min", "max"):
             enough = all if (call.function == "min") == (factor > 0) else any
             if enough(_never_negative(rest + factor * arg, tries - 1) for arg in call.args):
+                return True
+        elif call.function == "floordiv" and isinstance(divisor := call.args[1], int) and divisor > 0:
+            dropped = divisor - 1 if factor > 0 else 0  # the remainder that makes the whole least
+            if _never_negative(rest * divisor + factor * (call.args[0] - dropped), tries - 1):
                 return True
     return False
 

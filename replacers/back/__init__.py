@@ -25,7 +25,7 @@ from . import (
 )
 from .int8 import kernel as int8_kernel
 from .int8 import selection as int8_selection
-from .linear import lowering, recognition
+from .linear import elementwise_chunks, lowering, recognition
 from .linear.op import LinearRecurrence
 
 ORDER = (
@@ -39,6 +39,7 @@ ORDER = (
     recurrent,
     recognition,
     lowering,
+    elementwise_chunks,
     unrolling,
     joins,
     needless,

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from mo_rnn.plugin import Node
 
+from ..back.linear import elementwise_chunks
 from ..cleanup import joins, needless, reshapes, transposes
 from . import dense_layers, exact_casts, gates, lookups, movement, one_branch, shared_choices, static_target, windows
 
 ORDER = (
+    elementwise_chunks,
     one_branch,
     joins,
     needless,

@@ -59,3 +59,10 @@ def test_two_free_dimensions_broadcast_to_neither():
     assert dims.broadcast(N, 5) == 5
     with pytest.raises(ShapeError):
         dims.broadcast(4, 5)
+
+
+def test_a_length_rounded_up_is_at_least_the_length():
+    assert dims.minimum(T, (T + 7) // 8 * 8) == T
+    assert dims.at_most(T // 8 * 8, T)
+    assert not dims.at_most(T, (T + 6) // 8 * 8)
+    assert not dims.at_most((T + 1) // 8 * 8, T)

@@ -148,3 +148,28 @@ def test_a_square_matrix_serves_beside_its_transpose(tmp_path):
     weights, x = floats(16, 16), floats(3, 16)
     graph = build(lambda b, x: [x @ weights, x @ b.transpose(b.const(weights))], x=("N", 16))
     assert_close(run(compile_graph(graph, tmp_path), x), [x @ weights, x @ weights.T])
+
+
+@pytest.mark.parametrize("width", [3, 512])
+def test_recurrences_that_feed_each_other_are_joined_once(width, tmp_path):
+    def step(b, iteration, states, slices):
+        (peak, total), (k, v) = states, slices
+        top = b.add(ops.Maximum(), peak - 0.1, k)
+        total = b.add(ops.Exp(), peak - top) * total + v
+        return control.Step([top, total], [total * b.add(ops.Tanh(), peak)])
+
+    def layer(b, start, k, v):
+        return control.loop(b, step, [start, start], [k, v])[1]
+
+    graph = build(layer, start=("N", width), k=("T", "N", width), v=("T", "N", width))
+    compiled = compile_graph(graph, tmp_path, forms=(("", "chunks"),))
+    assert sum(node.op == ops.Concat(2) for node in graph) == 1
+    for steps in (1, 8, 21):
+        start, k, v = floats(2, width), floats(steps, 2, width, seed=1), floats(steps, 2, width, seed=2)
+        peak, total, expected = start, start, []
+        for k_t, v_t in zip(k, v):
+            top = np.maximum(peak - 0.1, k_t)
+            total = np.exp(peak - top) * total + v_t
+            expected.append(total * np.tanh(peak))
+            peak = top
+        assert_close(run(compiled, start, k, v), [np.array(expected)])

@@ -6,22 +6,38 @@ a second pass redoes all chunks from there. There are only products and sums, so
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from mo_rnn.plugin import Builder, Value, ops
+from mo_rnn.plugin import Builder, Dim, Node, TensorType, Value, ops, replacer
 
 from .op import Kind, Parts
 from .stepping import advanced, chunk_count, over_chunks
 
-LENGTH = 16
+_WIDE_STATE = 512
+_MOST_REPEATED_OPS = 4  # in a row behind a recurrence; each is written once for every position in a chunk
+
+
+class InOrder(ops.Op):
+    """Joins the first steps of all chunks, the second steps and so on into one sequence of `steps`."""
+
+    time: Dim
+
+    def infer(self, steps: TensorType, first: TensorType, *others: TensorType) -> TensorType:
+        return first.with_shape((first.shape[0], self.time, *first.shape[3:]))
+
+
+def chunk_length(parts: Parts[Value]) -> int:
+    """Longer chunks take more ops and fewer iterations. An iteration matters less, the wider the state is."""
+    return 8 if len(parts.initial) * math.prod(parts.initial[0].shape[1:]) >= _WIDE_STATE else 16
 
 
 def run(b: Builder, kind: Kind, parts: Parts[Value]) -> list[Value]:
-    steps, count = b.dim(parts.values[0], 1), len(parts.initial)
-    values = list(zip(*(_by_position(b, x, steps) for x in parts.values)))
-    decays = list(zip(*(_by_position(b, x, steps) for x in parts.decays)))
+    steps, count, length = b.dim(parts.values[0], 1), len(parts.initial), chunk_length(parts)
+    values = list(zip(*(_by_position(b, x, steps, length) for x in parts.values)))
+    decays = list(zip(*(_by_position(b, x, steps, length) for x in parts.decays)))
     added, kept = values[0], decays[0]
     for decay, value in zip(decays[1:], values[1:]):
         added = tuple(advanced(b, kind, decay, added, value))
@@ -31,21 +47,50 @@ def run(b: Builder, kind: Kind, parts: Parts[Value]) -> list[Value]:
     for decay, value in zip(decays, values):
         before, states = states, advanced(b, kind, decay, states, value)
         history.append([*states, *before])
-    return [_in_order(b, positions, steps) for positions in zip(*history)]
+    return [b.add(InOrder(parts.values[0].shape[1]), steps, *positions) for positions in zip(*history)]
 
 
-def _by_position(b: Builder, x: Value, steps: Value) -> list[Value]:
-    """The first step of every chunk, the second, and so on: each [N, chunks, 1, ...]. The last step pads time."""
-    if x.shape[1] == 1:
-        return [b.unsqueeze(x, 2)] * LENGTH
-    starts = b.unsqueeze(b.arange(chunk_count(b, steps, LENGTH)) * LENGTH, 1)
-    table = b.add(ops.Minimum(), starts + np.arange(LENGTH), steps - 1)
-    return [b.gather(x, column, 1) for column in b.split(table, LENGTH, 1)]
+@replacer(ops.Elementwise, phase="back")
+def combine_in_chunks(b: Builder, node: Node) -> Value | None:
+    """What combines the results of several recurrences does so position by position, so that only one is joined."""
+    joins = _joins_behind(node.output)
+    if len(joins) < 2:
+        return None
+    steps, *positions = joins[0].inputs
+    return b.add(joins[0].op, steps, *_by_position(b, node.output, steps, len(positions)))
 
 
-def _in_order(b: Builder, positions: Sequence[Value], steps: Value) -> Value:
+@replacer(InOrder, phase="speed")
+def join_positions(b: Builder, node: Node) -> Value:
+    steps, *positions = node.inputs
     joined = b.concat(positions, 2)
-    return b.slice(b.reshape(joined, [b.dim(joined, 0), b.dim(joined, 1) * LENGTH, *joined.shape[3:]]), 1, 0, steps)
+    padded = b.reshape(joined, [b.dim(joined, 0), b.dim(joined, 1) * len(positions), *joined.shape[3:]])
+    return b.slice(padded, 1, 0, steps)
+
+
+def _by_position(b: Builder, x: Value, steps: Value, length: int) -> list[Value]:
+    """The first step of every chunk, the second, and so on: each [N, chunks, 1, ...]. Nothing reads their padding."""
+    if x.shape[1] == 1:
+        return [b.unsqueeze(x, 2)] * length
+    if x.made_by(InOrder):
+        if len(positions := x.node.inputs[1:]) == length:
+            return list(positions)
+    elif _joins_behind(x):
+        operands = [b.reshape(y, [*[1] * (x.rank - y.rank), *y.shape]) if y.constant else y for y in x.node.inputs]
+        return [b.add(x.node.op, *own) for own in zip(*(_by_position(b, y, steps, length) for y in operands))]
+    starts = b.unsqueeze(b.arange(chunk_count(b, steps, length)) * length, 1)
+    table = b.add(ops.Minimum(), starts + np.arange(length), steps - 1)
+    return [b.gather(x, column, 1) for column in b.split(table, length, 1)]
+
+
+def _joins_behind(x: Value, depth: int = _MOST_REPEATED_OPS) -> list[Node]:
+    """The `InOrder` nodes from which `x` is computed element by element."""
+    if x.made_by(InOrder):
+        return [x.node]
+    sequences = [y for y in x.node.inputs if not y.constant]
+    if not depth or not isinstance(x.node.op, ops.Elementwise) or any(y.shape != x.shape for y in sequences):
+        return []
+    return list(dict.fromkeys(node for y in sequences for node in _joins_behind(y, depth - 1)))
 
 
 def _first_states(

@@ -94,9 +94,10 @@ def _loop_cost(layer: Recurrence, sizes: Sizes) -> float:
 def _chunks_cost(layer: Recurrence, sizes: Sizes) -> float:
     elements = sizes.rows * layer.state_size
     if not layer.op.kind.has_matrix:
-        count = -(-sizes.steps // elementwise_chunks.LENGTH)
+        length = elementwise_chunks.chunk_length(layer.parts)
+        count = -(-sizes.steps // length)
         op = costs.FIXED_OP if sizes.has_fixed_rows and sizes.has_fixed_steps else costs.FREE_OP
-        passes = 5 * elementwise_chunks.LENGTH
+        passes = 5 * length
         return (
             costs.LOOP + passes * op * len(layer.parts.initial) + count * (costs.ITERATION + passes * elements * _PASS)
         )
