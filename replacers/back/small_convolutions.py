@@ -16,7 +16,7 @@ from . import costs
 
 Places: TypeAlias = np.ndarray  # [positions, taps]: which position of the input a tap reads; -1 for padding
 
-_MOST_POSITIONS = 160
+MOST_POSITIONS = 160
 _MOST_POSITIONS_OF_FREE_ROWS = 8  # a convolution wastes most on rows this short
 _MOST_WEIGHTS = 1 << 20
 _START, _START_OF_TRANSPOSED, _START_OF_FREE_ROWS = 3.0, 8.0, 0.0
@@ -31,7 +31,7 @@ def convolve_by_product(b: Builder, node: Node, *, options: Options) -> Value | 
     if not all(isinstance(size, int) and size > 0 for size in x.shape[1:] + y.shape[1:]) or x.shape[0] == 0:
         return None
     rows, positions = x.shape[0], math.prod(_space(y))
-    if positions * rows > _MOST_POSITIONS if isinstance(rows, int) else positions > _MOST_POSITIONS_OF_FREE_ROWS:
+    if positions * rows > MOST_POSITIONS if isinstance(rows, int) else positions > _MOST_POSITIONS_OF_FREE_ROWS:
         return None
 
     places = _places(node)

@@ -55,3 +55,12 @@ def with_bias(product: Node) -> tuple[Value, Value | None]:
     axis = _OUTPUT_AXES[type(product.op)][1] % y.rank - y.rank
     fits = bias.constant and bias.rank >= -axis and bias.type.size == bias.shape[axis] == y.shape[axis]
     return (reader.output, bias) if fits else (y, None)
+
+
+def dense_layer_of(y: Value) -> tuple[Node, Value | None] | None:
+    """The product with constant weights that gives `y`, and the bias that it adds, if any."""
+    for product in (x.node for x in (y.node.inputs if y.made_by(ops.Add) else [y])):
+        if isinstance(product.op, ops.MatMul) and product.inputs[1].constant and product.output.rank:
+            total, bias = (y, None) if product is y.node else with_bias(product)
+            return (product, bias) if total is y else None
+    return None

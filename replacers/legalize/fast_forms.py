@@ -4,7 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from mo_rnn.plugin import Builder, Derived, Node, Shape, Stored, Tensor, Value, ops, replacer
+from mo_rnn.plugin import F32, Builder, Derived, Node, Options, Shape, Stored, Tensor, Value, ops, replacer
+
+from ..cleanup.gate_products import dense_layer_of
+from .loop_buffers import copy_of
+
+_MOST_UNFUSED_ELEMENTS = 4096
 
 
 class PRelu(ops.Elementwise, ir="opset1", ir_type="PReLU"):
@@ -23,6 +28,23 @@ def fuse_prelu(b: Builder, node: Node) -> Value | None:
         return None
     # The IR's op would apply a vector of slopes along axis 1.
     return b.add(PRelu(), x, b.unsqueeze(slope, range(x.rank - slope.rank)))
+
+
+@replacer(ops.Elementwise, phase="legalize")
+def activate_apart_from_product(b: Builder, node: Node, *, options: Options) -> Value | None:
+    """To fuse an activation, the runtime takes a kernel that is slow to start. For a small product that is a loss."""
+    computed = [x for x in node.inputs if not x.constant]
+    if options.target != "cpu" or len(computed) != 1 or len(computed[0].uses) > 1:
+        return None
+    (x,) = computed
+    y = x.behind(ops.Reshaping, lambda step: len(step.inputs[0].uses) == 1)
+    is_small = x.type.is_static and x.type.size <= _MOST_UNFUSED_ELEMENTS
+    if not is_small or x.dtype != F32 or not dense_layer_of(y) or dense_layer_of(node.output):
+        return None
+    if y is not x and isinstance(node.op, ops.Add):  # a bias behind a reshape is not fused anyway
+        return None
+    copy = copy_of(b, x)
+    return b.add(node.op, *(copy if operand is x else operand for operand in node.inputs))
 
 
 @replacer(ops.Reshape, phase="legalize")

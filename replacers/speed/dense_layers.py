@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from mo_rnn.plugin import F32, Builder, Node, Options, Value, dims, ops, replacer
 
+from ..cleanup.gate_products import dense_layer_of
 from ..cleanup.reshapes import reshaped
-from ..cleanup.transposes import Region, inverse
 
 _MOST_JOINED_WEIGHTS = 1 << 18  # they are multiplied out during the conversion
 
@@ -23,18 +23,12 @@ def apply_before_reshape(b: Builder, node: Node, *, options: Options) -> Value |
     product = x.node.inputs[0]
     if x.type.is_static:
         return None
-    if len(x.uses) + len(product.uses) > 2 or x.shape != shape or not _is_dense_layer(product):
+    if len(x.uses) + len(product.uses) > 2 or x.shape != shape or not dense_layer_of(product):
         return None
     if not all(y is x or y.type.size == 1 or _varies_by_column(y, x, product) for y in node.inputs):
         return None
     operands = [product if y is x else b.reshape(y, [] if y.type.size == 1 else [-1]) for y in node.inputs]
     return reshaped(b, b.add(node.op, *operands), shape)
-
-
-def _is_dense_layer(x: Value) -> bool:
-    """A product with constant weights, and perhaps its bias."""
-    product = x.node.inputs[0] if x.made_by(ops.Add) and x.node.inputs[1].constant else x
-    return bool(product.made_by(ops.MatMul) and product.node.inputs[1].constant and x.rank)
 
 
 def _varies_by_column(constant: Value, x: Value, product: Value) -> bool:
@@ -69,28 +63,14 @@ def cut_rows_before_product(b: Builder, node: Node, *, options: Options) -> dict
 def join_linear_layers(b: Builder, node: Node, *, options: Options) -> Value | None:
     """Two layers with no activation between them are one, where that has no more weights."""
     x, second = node.inputs
-    if options.target != "cpu" or not _is_dense_layer(x) or len(x.uses) > 1 or not second.constant:
+    if options.target != "cpu" or not (layer := dense_layer_of(x)) or len(x.uses) > 1 or not second.constant:
         return None
-    product, bias = x.node.inputs if x.made_by(ops.Add) else (x, None)
-    rows, first = product.node.inputs
-    if (first.rank, second.rank) != (2, 2) or len(product.uses) > 1 or (bias and bias.shape != first.shape[1:]):
+    product, bias = layer
+    rows, first = product.inputs
+    if (first.rank, second.rank) != (2, 2) or product.op.transpose_b or node.op.transpose_b:
         return None
     (inputs, middle), (_, outputs) = first.type.static_shape, second.type.static_shape
     if x.dtype != F32 or inputs * outputs > min(middle * (inputs + outputs), _MOST_JOINED_WEIGHTS):
         return None
     joined = rows @ (first @ second)
-    return joined + bias @ second if bias else joined
-
-
-@replacer(ops.Transpose, phase="speed")
-def transpose_behind_dense_layer(b: Builder, node: Node, *, options: Options) -> dict[Value, Value] | None:
-    """The bias and the activation then fuse into the product, and the Transpose may join the movement after them."""
-    if options.target != "cpu" or not _is_dense_layer(node.inputs[0].behind(ops.Reshaping)):
-        return None
-    reached = [node.output]
-    for x in reached:
-        readers = [user for user in x.users if isinstance(user.op, ops.Elementwise) and user.output not in reached]
-        reached += [user.output for user in readers if all(y.constant or y in reached for y in user.inputs)]
-    region = Region(node.output, inverse(node.op.order), within={x.node for x in reached[1:]})
-    is_left = any(user not in region.members for user in node.output.users)
-    return region.rebuild(b) if not is_left and region.gain() >= 0 else None
+    return joined + b.reshape(bias, [-1]) @ second if bias else joined

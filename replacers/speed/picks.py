@@ -13,6 +13,7 @@ from mo_rnn.plugin import I32, Builder, Value
 from ..back import costs
 
 _MOST_PIECES = 128
+_JOINING_PASSES = 2  # the runtime copies a shared source before it joins it in place
 _SPAN = 1 << 32
 
 
@@ -88,11 +89,24 @@ class _Picks:
         width = int(np.gcd.reduce([*self.sizes.values(), *self.lengths, *self.places[self.starts]]))
         width = width if width >= costs.NARROWEST_BLOCK else 1
         cost = costs.gather(len(self.owners) // width, width)
-        cost += costs.copy(len(self.sizes), sum(self.sizes.values())) if len(self.sizes) > 1 else 0
+        owners, blocks = self.owners[::width], self.places[::width] // width
+        kept = {owner: self._blocks_to_join(owner, blocks[owners == owner], width) for owner in self.sizes}
+        if len(kept) > 1:
+            cost += costs.copy(len(kept), width * sum(map(len, kept.values())))
+            cost += sum(costs.gather(len(x), width) for owner, x in kept.items() if len(x) * width < self.sizes[owner])
 
         def build(b: Builder) -> Value:
-            offsets = np.cumsum([0, *self.sizes.values()])[np.searchsorted(list(self.sizes), self.owners[::width])]
-            blocks = [self._source(b, owner, [-1, width] if width > 1 else [-1]) for owner in self.sizes]
-            return b.gather(b.concat(blocks, 0), ((offsets + self.places[::width]) // width).astype(I32))
+            parts, indices = [], np.zeros(len(blocks), I32)
+            for owner, own in kept.items():
+                indices[owners == owner] = sum(x.shape[0] for x in parts) + own.searchsorted(blocks[owners == owner])
+                source = self._source(b, owner, [-1, width] if width > 1 else [-1])
+                parts.append(source if len(own) == source.shape[0] else b.gather(source, own.astype(I32)))
+            return b.gather(b.concat(parts, 0), indices)
 
         return Spelling(cost, build)
+
+    def _blocks_to_join(self, owner: int, needed: np.ndarray, width: int) -> np.ndarray:
+        """All blocks of a source, unless picking the `needed` ones first is cheaper than joining the others too."""
+        needed, size = np.unique(needed), self.sizes[owner]
+        is_cheaper = costs.gather(len(needed), width) < costs.copy(0, (size - len(needed) * width) * _JOINING_PASSES)
+        return needed if len(self.sizes) > 1 and is_cheaper else np.arange(size // width)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mo_rnn.plugin import Builder, Node, Value, ops, replacer
+from mo_rnn.plugin import Builder, Node, Value, number_in, ops, replacer
 
 
 @replacer(ops.Concat, phase="speed")
@@ -18,14 +18,10 @@ def choose_after_joining(b: Builder, node: Node) -> Value | None:
         return None
 
     def joined(port: int) -> Value:
-        sides = (_whole(b, x.node.inputs[port], x) for x in choices)
+        sides = (b.broadcast(x.node.inputs[port], x.shape, x.node.inputs[port]) for x in choices)
         return b.add(node.op, *(_moved_like(b, *path) for path in zip(node.inputs, choices, sides)))
 
     return b.where(condition, joined(1), joined(2))
-
-
-def _whole(b: Builder, side: Value, choice: Value) -> Value:
-    return side if side.shape == choice.shape else b.broadcast(side, choice.shape)
 
 
 def _has_whole_sides(choice: Value) -> bool:
@@ -47,17 +43,10 @@ def choose_once(b: Builder, node: Node) -> Value | None:
     if not inner.made_by(ops.Select) or len(inner.uses) > 1 or inner.shape != node.output.shape:
         return None
     condition, x, inner_fill = inner.node.inputs
-    number = _only_number(fill)
-    if number is None or number != _only_number(inner_fill) or outer.type.size != 1 or condition.type.size != 1:
+    number = number_in(fill)
+    if number is None or number != number_in(inner_fill) or outer.type.size != 1 or condition.type.size != 1:
         return None
     return b.where(b.add(ops.LogicalAnd(), outer, condition), x, inner_fill)
-
-
-def _only_number(x: Value) -> float | None:
-    if not x.constant or not x.constant.size:
-        return None
-    first = next(x.constant.blocks()).flat[0]
-    return first if x.constant.is_all(first) else None
 
 
 @replacer(ops.Concat, phase="speed")
