@@ -29,16 +29,30 @@ class _Verbatim(Builder):
         return super().add_all(op, *operands)
 
     def spell(self, dim: dims.Dim, like: Sequence[Value]) -> Value:
-        """A resampled length such as T * 16000 // 44100 divides first, since the product may pass 32 bits."""
         ratio = dims.as_ratio(dims.as_atom(dim))
-        if ratio is None or abs(ratio.factor) <= _SMALL_FACTOR:
-            return super().spell(dim, like)
+        if ratio and abs(ratio.factor) > _SMALL_FACTOR:
+            return self._resampled(ratio, like)
+        if ratio and ratio.factor == 1 and (plainer := _plainer(ratio)) != dim:
+            return self.spell(plainer, like)
+        return super().spell(dim, like)
+
+    def _resampled(self, ratio: dims.Ratio, like: Sequence[Value]) -> Value:
+        """A length such as T * 16000 // 44100 divides first, since the product may pass 32 bits."""
         common = math.gcd(ratio.factor, ratio.divisor)
         factor, offset, divisor = ratio.factor // common, ratio.offset // common, ratio.divisor // common
         with self:
             size = self.spell(ratio.size, like)
             whole = self.add(ops.FloorDivide(), size, divisor)
             return whole * factor + self.add(ops.FloorDivide(), (size - whole * divisor) * factor + offset, divisor)
+
+
+def _plainer(ratio: dims.Ratio) -> dims.Dim:
+    """The length behind strided windows in fewer ops: by one division, and of a number that is never negative."""
+    inner = dims.as_ratio(dims.as_atom(ratio.size))
+    if inner and inner.factor == 1:
+        return (inner.size + inner.offset + ratio.offset * inner.divisor) // (inner.divisor * ratio.divisor)
+    whole = min(ratio.offset, 0) // ratio.divisor
+    return (ratio.size + ratio.offset - whole * ratio.divisor) // ratio.divisor + whole
 
 
 def spell_input_dims(graph: Graph) -> None:

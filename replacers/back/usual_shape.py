@@ -36,6 +36,7 @@ from . import costs
 Sizes = dict[dims.Symbol, Dim]
 
 _LONGEST_FRAME = 1 << 16
+_LEAST_SAMPLES = 64  # of a step; fewer are frames that a model subsamples, and it gets many of those at once
 _MOST_NODES = 3000  # the runtime loads both bodies
 _MOST_WEIGHTS = 1 << 23  # and it keeps a copy of the weights for each
 _LEAST_SHARE = 0.1  # of a call's time that fixed shapes must save, and the most that the test may add to other calls
@@ -60,9 +61,19 @@ def _switches(graph: Graph) -> list[Value]:
 
 
 def _is_streaming(graph: Graph) -> bool:
-    """Whether it keeps its state in variables, or takes a single step from a state that it is given."""
+    """Whether it keeps its state in variables, or takes one step or one frame from a state that it is given."""
     layers = recurrences(graph)
-    return bool(graph.assigns or (layers and all(is_one_step(node) and _is_given_state(node) for node in layers)))
+    takes_frame = all((is_one_step(node) or _steps_by_windows(node)) and _is_given_state(node) for node in layers)
+    return bool(graph.assigns or (layers and takes_frame))
+
+
+def _steps_by_windows(layer: Node) -> bool:
+    """Whether a step stands for many samples, as in a voice detector that is fed raw audio."""
+    lengths = [x.shape[axis] for x, axis in sequence_axes(layer)]
+    return any(
+        not isinstance(steps, int) and 0 < costs.typical(steps, _LONGEST_FRAME) <= _LONGEST_FRAME // _LEAST_SAMPLES
+        for steps in lengths
+    )
 
 
 def _is_given_state(layer: Node) -> bool:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from mo_rnn.plugin import Node
 
-from ..back.linear import elementwise_chunks
 from ..cleanup import joins, needless, reshapes, transposes
-from . import dense_layers, exact_casts, gates, lookups, movement, one_branch, shared_choices, static_target, windows
+from . import chunk_order, symmetric_weights, dense_layers, exact_casts, gates, lookups, movement, one_branch, shared_choices, static_target, windows
 
 ORDER = (
-    elementwise_chunks,
+    chunk_order,
     one_branch,
     joins,
     needless,
@@ -19,6 +18,7 @@ ORDER = (
     lookups,
     dense_layers,
     windows,
+    symmetric_weights,
     gates,
     shared_choices,
     movement,

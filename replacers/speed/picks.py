@@ -96,11 +96,12 @@ class _Picks:
             cost += sum(costs.gather(len(x), width) for owner, x in kept.items() if len(x) * width < self.sizes[owner])
 
         def build(b: Builder) -> Value:
-            parts, indices = [], np.zeros(len(blocks), I32)
+            parts, start, indices = [], 0, np.zeros(len(blocks), I32)
             for owner, own in kept.items():
-                indices[owners == owner] = sum(x.shape[0] for x in parts) + own.searchsorted(blocks[owners == owner])
+                indices[owners == owner] = start + own.searchsorted(blocks[owners == owner])
                 source = self._source(b, owner, [-1, width] if width > 1 else [-1])
                 parts.append(source if len(own) == source.shape[0] else b.gather(source, own.astype(I32)))
+                start += len(own)
             return b.gather(b.concat(parts, 0), indices)
 
         return Spelling(cost, build)

@@ -6,13 +6,13 @@ a second pass redoes all chunks from there. There are only products and sums, so
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from mo_rnn.plugin import Builder, Dim, Node, TensorType, Value, ops, replacer
 
+from .. import costs
 from .op import Kind, Parts
 from .stepping import advanced, chunk_count, over_chunks
 
@@ -31,7 +31,7 @@ class InOrder(ops.Op):
 
 def chunk_length(parts: Parts[Value]) -> int:
     """Longer chunks take more ops and fewer iterations. An iteration matters less, the wider the state is."""
-    return 8 if len(parts.initial) * math.prod(parts.initial[0].shape[1:]) >= _WIDE_STATE else 16
+    return 8 if len(parts.initial) * costs.typical(parts.initial[0].type.with_dim(0, 1).size) >= _WIDE_STATE else 16
 
 
 def run(b: Builder, kind: Kind, parts: Parts[Value]) -> list[Value]:
@@ -58,14 +58,6 @@ def combine_in_chunks(b: Builder, node: Node) -> Value | None:
         return None
     steps, *positions = joins[0].inputs
     return b.add(joins[0].op, steps, *_by_position(b, node.output, steps, len(positions)))
-
-
-@replacer(InOrder, phase="speed")
-def join_positions(b: Builder, node: Node) -> Value:
-    steps, *positions = node.inputs
-    joined = b.concat(positions, 2)
-    padded = b.reshape(joined, [b.dim(joined, 0), b.dim(joined, 1) * len(positions), *joined.shape[3:]])
-    return b.slice(padded, 1, 0, steps)
 
 
 def _by_position(b: Builder, x: Value, steps: Value, length: int) -> list[Value]:
