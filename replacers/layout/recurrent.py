@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from mo_rnn.plugin import F32, Builder, Node, Value, cells, dims, elements_of, ops, replacer
+from mo_rnn.plugin import F32, Builder, Graph, Node, Value, cells, dims, elements_of, ops, replacer
 
 from ..middle.cell_weights import IdentityMatrix
 from ..middle.common_rows import with_common_rows
@@ -15,6 +15,7 @@ from ..middle.common_rows import with_common_rows
 Layer: TypeAlias = tuple[ops.RNNSequence, ops.Ports[Value]]
 
 _STACKED_BY_GATE = ("w", "r", "bias", "recurrent_bias", "norm_scale")
+_FEW_WEIGHTS = 1 << 16
 _SATURATED = 20  # past it, sigmoid and tanh are constant within float32's rounding
 
 
@@ -25,13 +26,22 @@ def step_to_sequence(b: Builder, node: Node) -> Sequence[Value]:
     if isinstance(ports.w.constant, IdentityMatrix):  # its input is x W already
         states = [state for state in (ports.h0, ports.c0) if state]
         return cells.step(b, node.op, ports, ports.x + ports.bias if ports.bias else ports.x, states)
-    if b.graph.carried and not ports.mask:  # in a loop, ordinary ops are faster than calling a kernel for each step
+    if b.graph.carried and not ports.mask and not _is_faster_on_kernel(b.graph, ports):
         return cells.spelled_out(b, node.op, ports)
     ports = with_common_rows(b, ports, batch_axis=0)
     layer = ops.RNNSequence(node.op.cell, node.op.gate_order, batch_dim=0, sequence_dim=1, may_swap=node.op.may_swap)
     return b.add_all(layer, *ports._replace(x=b.unsqueeze(ports.x, 1), mask=ports.mask and b.unsqueeze(ports.mask, 1)))[
         1:
     ]
+
+
+def _is_faster_on_kernel(body: Graph, ports: ops.Ports[Value]) -> bool:
+    """In a loop, ordinary ops beat a kernel if x W can be hoisted to good effect, or if their shapes can be fixed.
+
+    They cannot be where a second size is free beside the batch, such as the length that a decoder attends to.
+    """
+    free = {size for x in body.inputs for size in x.shape if not isinstance(size, int)}
+    return not isinstance(ports.x.shape[0], int) and len(free) > 1 and dims.at_most(ports.w.type.size, _FEW_WEIGHTS)
 
 
 @replacer(ops.RNNSequence, phase="layout")

@@ -71,4 +71,4 @@ def test_graph(tmp_path, case):
     ],
 )
 def test_near_misses_get_no_copy(function, shape):
-    assert op_counts(rewrite(build(function, x=shape), forms=(("", "kernel"),)))["Maximum"] == 0
+    assert op_counts(rewrite(build(function, x=shape), target="plain"))["Maximum"] == 0

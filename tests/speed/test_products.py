@@ -92,3 +92,54 @@ def test_layers_with_a_body_for_one_row_share_one_branch(tmp_path):
     calls = [[floats(*shape, 3)] for shape in [(5, 1), (5, 3), (1, 1)]]
     converted = check(stack(), tmp_path, *calls, forms="loop")
     assert (count(converted, "If"), [layer.name for layer in converted.layers]) == (1, ["l0", "l1"])
+
+
+@pytest.mark.parametrize(("between", "applies"), [("Add(bias, p)", True), ("Sub(bias, p)", False)])
+def test_a_bias_may_come_first(between, applies, tmp_path):
+    text = f"(float[4,20] x) => (float[?,?] y) {{ p = MatMul(x, w) q = {between} y = MatMul(q, v) }}"
+    check_rule("join_linear_layers", applies, parse(text, w=floats(20, 3), v=floats(3, 2), bias=floats(3)), tmp_path)
+
+
+@pytest.mark.parametrize(("rows", "applies"), [(3, True), (2000, False), ("N", False)])
+def test_only_a_small_fixed_product_is_kept_from_its_activation(rows, applies, tmp_path):
+    text = f"(float[{rows},5] x) => (float[?,?] y) {{ p = MatMul(x, w) q = Add(p, bias) y = Sigmoid(q) }}"
+    model, x = parse(text, w=floats(5, 4), bias=floats(4)), floats(3 if rows == "N" else rows, 5)
+    check_rule("activate_apart_from_product", applies, model, tmp_path, [x])
+
+
+@pytest.mark.parametrize(
+    ("kernel", "attributes", "applies"),
+    [
+        ([4, 3, 1, 5], {"strides": [1, 2], "pads": [0, 2, 0, 2]}, True),
+        ([4, 3, 2, 3], {"strides": [1, 3], "pads": [1, 1, 0, 0], "output_padding": [0, 2], "group": 2}, True),
+        ([4, 2, 1, 2], {"strides": [4, 1], "output_padding": [3, 0], "dilations": [1, 2]}, True),
+        ([4, 3, 2, 3], {"strides": [1, 2], "dilations": [1, 2]}, False),
+        ([4, 3, 2, 3], {"strides": [2, 2]}, False),
+        ([4, 1, 2, 3], {"strides": [1, 2], "group": 4}, False),
+    ],
+)
+def test_a_strided_transposed_convolution_takes_its_phases_as_channels(kernel, attributes, applies, tmp_path):
+    model = convolution([2, 4, 3, 7], kernel, "ConvTranspose", **attributes)
+    check_rule("convolve_phase_by_phase", applies, model, tmp_path)
+
+
+def fourier_basis(taps, window):
+    angles = 2 * np.pi * np.outer(np.arange(taps), np.arange(taps // 2 + 1)) / taps
+    return (np.concatenate([np.cos(angles), np.sin(angles)], 1) * window[:, None]).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("taps", "window", "applies"),
+    [(256, np.hanning(257)[:-1], True), (255, np.ones(255), True), (256, np.hanning(256), False)],
+)
+def test_a_fourier_basis_is_folded_only_if_its_window_is_symmetric_too(taps, window, applies, tmp_path):
+    model = parse(f"(float[N,4,{taps}] x) => (float[?,?,?] y) {{ y = MatMul(x, w) }}", w=fourier_basis(taps, window))
+    check_rule("fold_symmetric_weights", applies, model, tmp_path, [floats(2, 4, taps, scale=0.1)])
+
+
+@pytest.mark.parametrize("spoilt", [0, 1e-3])
+def test_folded_windows_are_gathered_from_the_signal(spoilt, tmp_path):
+    basis = fourier_basis(256, np.ones(256))
+    basis[7, 200] += spoilt
+    model = parse("(float[N,1,640] x) => (float[?,?,?] y) { y = Conv<strides=[128]>(x, w) }", w=basis.T[:, None])
+    assert count(check(model, tmp_path, [floats(3, 1, 640, scale=0.1)]), "MatMul") == (1 if spoilt else 2)

@@ -157,3 +157,36 @@ def test_a_time_major_kernel_beside_another_reader_of_its_input(direction, fixed
 def test_the_steps_of_a_time_major_kernel_are_turned_at_once_only_for_a_free_batch():
     assert changes_the_graph("turn_steps_at_once", stack(kinds=["LSTM"]))
     assert not changes_the_graph("turn_steps_at_once", stack("T,2,3", ["LSTM"]))
+
+
+def test_sizes_that_both_branches_need_equal_are_shared(tmp_path):
+    text = """(float[A,2] x, float[B,2] z, bool flag) => (float[?,?] y) {
+        y = If(flag) <then_branch = a () => (float[?,?] p) { p = Concat<axis=1>(x, z) },
+                      else_branch = b () => (float[?,?] q) { q = Concat<axis=1>(z, x) }>
+    }"""
+    converted = check(parse(text), tmp_path, [floats(3, 2), floats(3, 2, seed=1), np.array(False)])
+    assert len({x.shape[0] for x in converted.graph.inputs[:2]}) == 1
+
+
+@pytest.mark.parametrize(("slack", "applies"), [(0, True), (2, False)])
+def test_a_computed_cut_is_a_gather_only_if_it_stays_inside(slack, applies, tmp_path):
+    def model(b, x, count):
+        stop = b.add(ops.Minimum(), b.add(ops.Maximum(), count, 0), b.dim(x, 1) + slack)
+        cut = b.slice(x, 1, 0, stop)
+        return [cut, b.pad_axis(cut, 1, 0, b.dim(x, 1) + slack - stop, 0.5)]
+
+    graph = build(model, x=["N", "T", 20], count=(np.int32, []))
+    compiled = compile_graph(graph, tmp_path)
+    assert (ops.Slice(1) not in [node.op for node in graph]) == applies
+    for steps, count in [(5, 3), (5, 5), (5, 0), (2, 9), (0, 1), (4, -1), (5, 3)]:
+        x, stop = floats(2, steps, 20), min(max(count, 0), steps + slack)
+        padded = np.pad(x[:, :stop], [(0, 0), (0, steps + slack - stop), (0, 0)], constant_values=0.5)
+        assert_close(run(compiled, x, np.array(count, np.int32)), [x[:, :stop], padded])
+
+
+def test_a_length_behind_several_strides_takes_one_division(tmp_path):
+    graph = build(lambda b, x: b.scalar(((x.shape[0] - 3) // 2 - 1) // 3 + 1, x), x=["T"])
+    compiled = compile_graph(graph, tmp_path)
+    assert [type(node.op) for node in graph if isinstance(node.op, ops.Divide | ops.FloorMod)] == [ops.Divide]
+    for steps in range(14):
+        assert run(compiled, floats(steps))[0] == ((steps - 3) // 2 - 1) // 3 + 1

@@ -79,8 +79,10 @@ def _joins_behind(x: Value, depth: int = _MOST_REPEATED_OPS) -> list[Node]:
     """The `InOrder` nodes from which `x` is computed element by element."""
     if x.made_by(InOrder):
         return [x.node]
+    if not depth or x.rank < 2 or not isinstance(x.node.op, ops.Elementwise):
+        return []
     sequences = [y for y in x.node.inputs if not y.constant]
-    if not depth or not isinstance(x.node.op, ops.Elementwise) or any(y.shape != x.shape for y in sequences):
+    if any(y.shape != x.shape for y in sequences):
         return []
     return list(dict.fromkeys(node for y in sequences for node in _joins_behind(y, depth - 1)))
 
