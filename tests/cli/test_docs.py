@@ -15,14 +15,14 @@ from mo_rnn.cli import flags
 
 from .models import ROOT, python
 
-PAGES = [page for page in (*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))) if page.name != "plugins.md"]
+WALKTHROUGH = ROOT / "docs" / "walkthrough.md"
+TESTED_APART = (ROOT / "docs" / "plugins.md", WALKTHROUGH)
+PAGES = [page for page in (*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))) if page not in TESTED_APART]
 MODEL_ENDINGS = (".onnx", ".pb", ".pbtxt", ".meta", ".h5", ".keras", ".tflite", ".params", ".json", ".xml", ".npz", "/")
 
 
-def blocks(page):
-    return re.findall(
-        r"^```(sh|bash|console|python)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
-    )
+def blocks(page, languages="sh|bash|console|python"):
+    return re.findall(rf"^```({languages})\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
 
 def is_runnable(arguments):
@@ -45,10 +45,13 @@ def run_command(words):
         python(*arguments, check=True)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
-def test_the_pages_commands_and_code_run(page, tmp_path, monkeypatch):
+@pytest.fixture
+def beside_the_examples(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+
+
+def run_page(page):
     namespace = {}
     for language, text in blocks(page):
         if language == "python":
@@ -60,6 +63,22 @@ def test_the_pages_commands_and_code_run(page, tmp_path, monkeypatch):
             for command in re.split(r"\n|&&", text):
                 if words := shlex.split(command, comments=True):
                     run_command(words)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_the_pages_commands_and_code_run(page, beside_the_examples):
+    run_page(page)
+
+
+def test_the_walkthrough_runs_and_prints_what_it_shows(beside_the_examples, capsys):
+    run_page(WALKTHROUGH)
+
+    printed = capsys.readouterr().out
+    for _, text in blocks(WALKTHROUGH, "text"):
+        for shown in filter(None, map(str.strip, text.split("..."))):
+            assert shown in printed
+            printed = printed.partition(shown)[2]
+    assert Path("ir/int8.bin").stat().st_size < 0.3 * Path("ir/frame.bin").stat().st_size
 
 
 def test_every_flag_in_the_help_is_documented():
