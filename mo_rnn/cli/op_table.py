@@ -16,7 +16,7 @@ _INTRODUCTION = """\
 
 This page is the output of `mo_rnn ops --markdown`. For an op that is not here, [write a plugin](plugins.md).
 An attribute that cannot be converted exactly is refused by name. An ONNX op that the standard defines as a function of
-the ops below is converted too."""
+the ops below is converted too. `Scan(8+)` means from opset 8 on."""
 
 
 def main(argv: Sequence[str]) -> int:
