@@ -1,6 +1,6 @@
-"""Linear recurrences: a state that is updated affinely, with coefficients that do not read it.
+"""Linear recurrences: loops that update a state as in h = a h + b, where a and b do not depend on h.
 
-`terms` multiplies out a loop's body, `elementwise` and `matrix` read a recurrence from the terms, and `recognition`
-puts a `LinearRecurrence` in the loop's place. `lowering` gives that one of its forms. Up to here each is a plain loop,
-so a new batch, a new length and a stream need to know nothing of them.
+`terms` multiplies out a loop's body, and `elementwise` and `matrix` match the terms against the known kinds.
+`recognition` replaces the loop with a `LinearRecurrence`, and `lowering` builds one of its `linear_forms`. Before this
+phase each is an ordinary loop, so the code for batches, lengths and streams needs no case for them.
 """

@@ -1,4 +1,4 @@
-"""Reads the recurrences in which each element of the state goes its own way."""
+"""Recognises the recurrences that update each element of the state independently of the others."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from .terms import TIME, Expansion, Factor, NotLinear, Term, own_axes
 
 
 def take_out_sum(over_time: OverTime, states: Sequence[State]) -> dict[Value, Value]:
-    """h = a h + b, for one state or for two that are coupled. Returns the final states, and edits the loop's view."""
+    """Matches h = a h + b, for one state or two coupled ones.
+
+    Removes the states from the loop's view, and returns their final values.
+    """
     expansion = Expansion(over_time, [state.current for state in states])
     axes = own_axes(states[0].next)
     sums = [expansion.terms(state.next, axes) for state in states]
@@ -29,7 +32,7 @@ def take_out_sum(over_time: OverTime, states: Sequence[State]) -> dict[Value, Va
 
 
 def take_out_maximum(over_time: OverTime, states: Sequence[State]) -> dict[Value, Value]:
-    """h = max(a + h, b)."""
+    """Like `take_out_sum`, for h = max(a + h, b)."""
     (state,), axes = states, own_axes(states[0].next)
     if not state.next.made_by(ops.Maximum):
         raise NotLinear
@@ -55,7 +58,7 @@ def _take_out(
     starts = [Factor(state.initial, own_axes(state.initial)) for state in states]
     meets = [*added, *kept, *(products.product([start], in_state) for start in starts)]
     initial = [products.first_state(start, in_state, meets) for start in starts]
-    is_flag = number_in(kept[0]) == 0 and not states[0].next.rank  # of a peeled first step
+    is_flag = number_in(kept[0]) == 0 and not states[0].next.rank  # it only tells the first step from the others
     if kind is Kind.DIAGONAL and (is_flag or not decays[0]):
         histories: Sequence[Value] = _remembered(b, initial[0], added[0])
     else:
@@ -70,14 +73,14 @@ def _take_out(
 
 
 def _remembered(b: Builder, first: Value, values: Value) -> list[Value]:
-    """The histories of a state that only holds the last step's value."""
+    """For a state with no decay term, h = b: its values after each step, and its values before each step."""
     start = b.unsqueeze(first, 1)
     after = b.broadcast(values, start.shape, start)
     return [after, b.slice(b.concat([start, after], 1), 1, 0, -1)]
 
 
 def _last(b: Builder, first: Value, history: Value) -> Value:
-    """After no steps, it is the first state."""
+    """The final state. If the sequence is empty, that is the initial state."""
     if not dims.at_most(1, history.shape[1]):
         history = b.concat([b.unsqueeze(first, 1), b.slice(history, 1, -1)], 1)
     return b.gather(history, -1, 1)

@@ -1,7 +1,8 @@
 """Runs an elementwise recurrence on all chunks of time at once.
 
-One pass sums up each chunk as if it were a single step. A short loop over those gives each chunk its first state, and
-a second pass redoes all chunks from there. There are only products and sums, so a decay may be 0, 1 or negative.
+The first pass composes the steps of each chunk into one step. A short loop over those composed steps gives each chunk
+its first state. The second pass runs all chunks side by side from there. Nothing is divided, so a decay may be 0, 1 or
+negative.
 """
 
 from __future__ import annotations
@@ -52,7 +53,7 @@ def run(b: Builder, kind: Kind, parts: Parts[Value]) -> list[Value]:
 
 @replacer(ops.Elementwise, phase="back")
 def combine_in_chunks(b: Builder, node: Node) -> Value | None:
-    """What combines the results of several recurrences does so position by position, so that only one is joined."""
+    """Applies an op on several recurrences' results position by position, so that only its own result is joined."""
     joins = _joins_behind(node.output)
     if len(joins) < 2:
         return None
@@ -69,7 +70,10 @@ def join_positions(b: Builder, node: Node) -> Value:
 
 
 def _by_position(b: Builder, x: Value, steps: Value, length: int) -> list[Value]:
-    """The first step of every chunk, the second, and so on: each [N, chunks, 1, ...]. Nothing reads their padding."""
+    """Splits `x` by position in the chunk: item i is step i of every chunk, as [N, chunks, 1, ...].
+
+    The last chunk is filled up with steps that nothing reads.
+    """
     if x.shape[1] == 1:
         return [b.unsqueeze(x, 2)] * length
     if x.made_by(InOrder):
@@ -96,6 +100,7 @@ def _joins_behind(x: Value, depth: int = _MOST_REPEATED_OPS) -> list[Node]:
 def _first_states(
     b: Builder, kind: Kind, initial: Sequence[Value], kept: Sequence[Value], added: Sequence[Value]
 ) -> list[Value]:
+    """The state at the start of each chunk. `kept` and `added` are each chunk's composed decays and values."""
     chunks_first = {x: b.move_axis(x, 1, 0) for x in (*added, *kept)}
     changing = [x for x in chunks_first if x in added or x.shape[1] != 1]
 

@@ -11,7 +11,7 @@ from .matrix_chunks import logarithm
 from .op import Ports
 from .stepping import padded
 
-_LEAST_STEP_SIZE = 1e-12  # its decay rounds to 1
+_LEAST_STEP_SIZE = 1e-12  # keeps the division by it finite; its decay still rounds to 1
 
 
 class GatedDeltaNet(ops.Op):
@@ -37,7 +37,10 @@ class SelectiveSSM(ops.Op, ir="extension"):
 
 
 def run_gated_delta(b: Builder, ports: Ports[Value]) -> list[Value]:
-    """A runtime that does not fuse the loop needs at least one step."""
+    """Runs the delta rule as a `GatedDeltaNet`.
+
+    Time is padded to at least one step, for runtimes that keep it a loop.
+    """
     assert ports.strengths
     steps, heads = b.dim(ports.values, 1), ports.initial.shape[1]
     scaled = ports.queries * math.sqrt(costs.typical(ports.keys.shape[3]))
@@ -50,7 +53,11 @@ def run_gated_delta(b: Builder, ports: Ports[Value]) -> list[Value]:
 
 
 def run_selective_ssm(b: Builder, ports: Ports[Value]) -> list[Value]:
-    """With A = -1, the step size is minus the decay's logarithm, and the values are divided by it."""
+    """Runs linear attention as a `SelectiveSSM`.
+
+    With A = -1, a step size of -log(decay) gives the decay. The kernel multiplies the values by the step size, so they
+    are divided by it first.
+    """
     heads, groups = ports.initial.shape[1], dims.broadcast(ports.keys.shape[2], ports.queries.shape[2])
     sizes = -b.squeeze(logarithm(b, ports.decays), (3, 4))
     sizes = b.where(b.add(ops.Less(), b.add(ops.Abs(), sizes), _LEAST_STEP_SIZE), _LEAST_STEP_SIZE, sizes)
@@ -67,5 +74,5 @@ def run_selective_ssm(b: Builder, ports: Ports[Value]) -> list[Value]:
 
 
 def _spread(b: Builder, x: Value, ports: Ports[Value], heads: Dim) -> Value:
-    """The kernels broadcast nothing."""
+    """Broadcasts `x` to the full batch and to `heads`, since the kernels broadcast nothing themselves."""
     return b.broadcast(x, [ports.initial.shape[0], 1, heads, *[1] * (x.rank - 3)], ports.initial)

@@ -16,17 +16,17 @@ from .signs import is_never_negative
 
 GATED_DELTA, SSM = "gated_delta_net", "selective_ssm"
 
-_PASS = 0.00015  # for each element that an elementwise op writes
-_KERNEL_ELEMENT = 0.0003  # for each element of the state, in each step
+_PASS = 0.00015  # microseconds for each element that an elementwise op writes
+_KERNEL_ELEMENT = 0.0003  # microseconds for each element of the state, in each step
 _MOST_UNROLLED_STEPS = 16
-_MOST_ELEMENTS_AN_ITERATION = 1 << 18  # of the states of all its steps
+_MOST_ELEMENTS_AN_ITERATION = 1 << 18  # the state's size times the steps of one iteration
 
 
 class Recurrence(NamedTuple):
     op: LinearRecurrence
     inputs: Sequence[Any]
-    read: Sequence[int]  # the outputs that the model needs; a form gives just those
-    is_tuned: bool  # for the CPU
+    read: Sequence[int]  # the indices of the outputs that the model uses; a form returns just those
+    is_tuned: bool  # whether the target is the CPU
 
     @property
     def ports(self) -> Ports[Value]:
@@ -42,7 +42,7 @@ class Recurrence(NamedTuple):
 
     @property
     def state_size(self) -> int:
-        """Of one row."""
+        """The number of state elements for one row of the batch."""
         return math.prod(self.inputs[0].shape[1:]) * (2 if self.op.kind is Kind.ROTATION else 1)
 
     def only_read(self, outputs: Sequence[Value]) -> list[Value]:
@@ -140,12 +140,12 @@ def _delta_obstacle(layer: Recurrence, options: Options) -> str:
     if obstacle := _kernel_obstacle(layer, options, Kind.DELTA):
         return obstacle
     erasers, keys = (x and x.behind(ops.Reshaping) for x in (layer.ports.erasers, layer.ports.keys))
-    return "" if erasers is keys else "it erases by other vectors than its keys"
+    return "" if erasers is keys else "the vectors that erase from its state are not its keys"
 
 
 def _ssm_obstacle(layer: Recurrence, options: Options) -> str:
     if SSM not in dict(options.forms).values():
-        return "only --forms chooses it, since not every call can read the IR"
+        return "only --forms chooses it, since OpenVINO's read_model may fail on the IR"
     if options.compress_to_fp16:
         return "its constants do not fit float16"
     return _kernel_obstacle(layer, options, Kind.ATTENTION)

@@ -22,7 +22,7 @@ def lower_recurrence(b: Builder, node: Node, *, options: Options) -> dict[Value,
     read, name, batch = [x for x in node.outputs if x.uses], node.origin.name, node.inputs[0].shape[0]
     layer = Recurrence(node.op, node.inputs, [x.index for x in read], options.target == "cpu")
     form, _, for_one_row, others = choose(LINEAR_FORMS, layer, name, batch, layer.time, options)
-    if form.name not in ("loop", "unrolled"):  # the others share each op's overhead among many steps already
+    if form.name not in ("loop", "unrolled"):  # other forms run many steps in one op, so fixed shapes gain little
         for_one_row = None
     reason, special = _REASONS.get(form.name, "it is no LSTM, GRU or RNN"), for_one_row.name if for_one_row else ""
     described = RecurrentLayer(name, node.op.kind.value, layer.state_size, "", reason, form.name, special, others, True)

@@ -1,4 +1,4 @@
-"""Reads the recurrences whose state is a matrix: each step adds an outer product to it, and a query reads it."""
+"""Recognises the recurrences whose state is a matrix: each step adds an outer product, and a query reads the result."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ _FIRST_READ_LABEL = 100
 
 
 class _Read(NamedTuple):
-    """A `value` that sums the state's axis `key` against a `query`, and adds `others`. Labels are the state's."""
+    """How the loop reads the state: `value` is the state times `query`, summed over the axis `key`, plus `others`.
+
+    The labels are the numbers of the state's axes.
+    """
 
     value: Value
     axes: Axes
@@ -27,7 +30,7 @@ class _Read(NamedTuple):
 
 
 def take_out_matrix(over_time: OverTime, states: Sequence[State]) -> dict[Value, Value]:
-    """Returns the final state, and edits the loop's view."""
+    """Matches a matrix state. Removes it from the loop's view, and returns its final value."""
     (state,), b, loop = states, over_time.b, over_time.loop
     expansion, axes = Expansion(over_time, [state.current]), own_axes(state.next)
     terms = expansion.terms(state.next, axes)
@@ -54,7 +57,10 @@ def take_out_matrix(over_time: OverTime, states: Sequence[State]) -> dict[Value,
 
 
 def _only_read(over_time: OverTime, state: State) -> _Read:
-    """All that the loop takes from the state must pass through one query."""
+    """The one query through which the loop's outputs and other states read this state.
+
+    Raises `NotLinear` if there are several, or if anything reads the whole matrix.
+    """
     loop, reads = over_time.loop, []
     pending = [*loop.items.values(), *(other.next for other in loop.states if other != state)]
     seen = set(pending)
@@ -103,7 +109,9 @@ class _Reader:
         self.keys = [factor for factor in write.factors if read.key in factor.labels]
         self.in_decay = labels_of(factor for term in keeps for factor in term.factors)
         choices = [factor for factor in write.factors if factor.use in (Use.WHERE, Use.UNLESS)]
-        self.choices = [factor for factor in choices if factor not in self.keys]  # the keys take them too, to drop NaN
+        self.choices = [
+            factor for factor in choices if factor not in self.keys
+        ]  # also mask the keys, to drop their NaN
         per_head = labels_of([*self.keys, *choices, *read.query.factors])
         per_head |= set() if read.key in self.in_decay else self.in_decay
         self.heads = [label for label in products.others if label in per_head and label != read.key]
@@ -143,7 +151,10 @@ class _Reader:
         return self.products.whole(self.products.total(terms, layout), layout, [1, *whole_axes])
 
     def _exponent(self, expansion: Expansion) -> tuple[list[Term], Value]:
-        """A decay for each element must be exp(step size times rates), or each step's would be as large as S."""
+        """Splits a decay for each element, exp(step size * rates), into the step sizes and the rates.
+
+        Any other such decay is refused, because it would be as large as the state in every step.
+        """
         (keep, *others) = self.keeps
         if others or keep.is_negative or len(keep.factors) != 1:
             raise NotLinear
@@ -157,7 +168,10 @@ class _Reader:
         return [Term(_without(factors, rates))], self.products.product(rates, self.in_state[1:])
 
     def _erasure(self, values: Term, erasure: Term) -> tuple[Term, Value, Value]:
-        """The erased term must be the key, times what an eraser reads from the decayed state."""
+        """Matches the delta rule's erased term: the key, times what an eraser reads from the decayed state.
+
+        Returns the values, the erasers and the strengths. A strength is a factor that the write and the erasure share.
+        """
         (keep, *others), state = self.keeps, erasure.state
         assert state and keep.state
         summed = erasure.labels - {TIME, *range(state.value.rank)}

@@ -1,6 +1,6 @@
 """Runs a recurrence with a matrix state chunk by chunk, in matrix products.
 
-Within a chunk it is masked attention. With D[i, j] for what is left at step i of what step j wrote:
+Within a chunk the recurrence is masked attention. D[i, j] is the product of the decays from step j + 1 to step i:
 
     Y = (Q K' * D) V + (Q * from_start) S          S = whole * S + (K * to_end)' V
 
@@ -25,7 +25,7 @@ _LEAST_LOGARITHM = -100  # its exponential is 0 in float32
 
 
 def chunk_length(ports: Ports[Value]) -> int:
-    """With a decay for each key channel, each pair of steps costs far more."""
+    """Steps in a chunk. It is shorter with a decay for each key channel, since each pair of steps then costs more."""
     return 32 if ports.decays.shape[3] == 1 else 16
 
 
@@ -34,7 +34,7 @@ def run(b: Builder, op: LinearRecurrence, ports: Ports[Value]) -> list[Value]:
     names = [name for name in Ports._fields[1:] if getattr(ports, name)]
 
     def as_rows(name: str) -> Value:
-        """[chunks, N, H, length, channels]."""
+        """The named port as [chunks, N, H, length, channels]."""
         x = getattr(ports, name)
         return b.move_axis(in_chunks(b, b.squeeze(x, 3 + (name in ("keys", "decays"))), length, name == "decays"), 1, 3)
 
@@ -61,9 +61,10 @@ def _chunk(b: Builder, op: LinearRecurrence, given: Ports[Value]) -> tuple[Value
 
 
 def _without_nan(b: Builder, ports: Ports[Value]) -> tuple[Ports[Any], Value]:
-    """A mask of zeros would not keep a later step's NaN from the earlier ones, so such a step becomes zeros.
+    """Replaces the steps that are not finite with zeros.
 
-    The second result is NaN for each head's steps that were not finite, and 0 for the others.
+    The causal mask is a product with 0, which would let a later step's NaN reach earlier outputs. The second result is
+    NaN at those steps of each head and 0 elsewhere, so that the caller can add the NaN back to the later outputs.
     """
     cleaned, spoilt = {}, []
     for name in ("values", "keys", "decays", "erasers", "strengths"):
@@ -75,7 +76,7 @@ def _without_nan(b: Builder, ports: Ports[Value]) -> tuple[Ports[Any], Value]:
 
 
 def logarithm(b: Builder, decays: Value) -> Value:
-    """Finite for a decay of 0. A Maximum might drop a NaN."""
+    """The logarithm of the decays, kept finite for a decay of 0. It uses a Select, since a Maximum might drop a NaN."""
     logarithms = b.add(ops.Log(), decays)
     return b.where(b.add(ops.Less(), logarithms, _LEAST_LOGARITHM), _LEAST_LOGARITHM, logarithms)
 
@@ -88,7 +89,7 @@ class _Decays:
         self.logarithms = _transposed(b, logarithm(b, decays))
 
     def _products(self, spans: np.ndarray) -> Value:
-        """[..., channels, spans], from a row of flags for each span."""
+        """The product of the decays over each span, as [..., channels, spans]. A span is a row of flags, one a step."""
         return self.b.add(ops.Exp(), self.logarithms @ spans.T.astype(self.logarithms.dtype, order="C"))
 
     def from_start(self, lag: int = 0) -> Value:
@@ -101,7 +102,7 @@ class _Decays:
         return self._products(np.ones((1, len(self.steps)), bool))
 
     def weights(self, readers: Value, keys: Value, lag: int = 0) -> Value:
-        """For steps i and j, the reader of i times what is left of the key of j."""
+        """The attention weights: at [i, j], the reader of step i times the key of step j, decayed from j to i."""
         b, length = self.b, len(self.steps)
         i, j, step = np.indices((length,) * 3, sparse=True)
         spans = ((j < step) & (step <= i - lag)).reshape(-1, length)
@@ -116,9 +117,10 @@ class _Decays:
 
 
 def _inverse(b: Builder, weights: Value) -> Value:
-    """Of the identity plus the weights below the diagonal. Each round doubles the blocks that are inverted.
+    """Inverts I + L, where L is the part of `weights` below the diagonal.
 
-    The shorter product (I - L)(I + L^2)(I + L^4) and so on cancels badly where keys repeat.
+    Each round doubles the size of the diagonal blocks that are inverted. The shorter formula (I - L)(I + L^2)(I +
+    L^4)... loses precision where keys repeat.
     """
     length = costs.typical(weights.shape[-1])
     i, j = np.indices((length, length))

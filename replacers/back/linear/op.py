@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class Kind(Enum):
-    """How a step makes the next state."""
+    """The update that one step makes. In the formulas, ' is a transpose."""
 
     DIAGONAL = "diagonal scan"  # h = decay h + value
     ROTATION = "rotation scan"  # the same for two coupled states, with a 2 by 2 matrix of decays
@@ -28,7 +28,7 @@ class Kind(Enum):
 class Ports(NamedTuple, Generic[T]):
     """The inputs of a recurrence with a matrix state, for batch N, time T, H heads, K key and V value channels.
 
-    All but `initial` may have 1 for N, and all but that and `values` may have 1 for H.
+    N may be 1 in every port except `initial`. H may be 1 in every port except `initial` and `values`.
     """
 
     initial: T  # [N, H, K, V]
@@ -55,14 +55,16 @@ class Parts(NamedTuple, Generic[T]):
 
 
 class LinearRecurrence(ops.Op):
-    """With a matrix state, it takes `Ports` and gives each step's query times the state, and the last state.
+    """Runs a recurrence forward over batch-major sequences.
 
-    Otherwise it takes `Parts`, and gives each state after every step, and then each before every step.
-    Sequences are batch-major, and run forward.
+    With a matrix state, it takes `Ports`. It returns each step's query times the state, and the last state.
+
+    Otherwise it takes `Parts`. It returns one sequence for each state with its values after every step, and then one
+    for each state with its values before every step.
     """
 
     kind: Kind
-    reads_before: bool = False  # the query meets the state before the step has changed it
+    reads_before: bool = False  # whether the query reads the state before the step updates it
 
     def infer(self, *inputs: Any) -> tuple[TensorType, ...]:
         if self.kind.has_matrix:

@@ -1,4 +1,4 @@
-"""Builds the sums and products of `terms` again, for all steps at once, with their axes in any order."""
+"""Turns `terms` back into ops, which compute all steps at once and give their axes in a requested layout."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ Layout: TypeAlias = Sequence[Sequence[int]]  # the labels that each axis is to h
 
 
 class Products:
-    """For the state of one recurrence, whose axes are labelled with their numbers. Only its batch may be free."""
+    """Builds the inputs of one recurrence.
+
+    The labels are the numbers of the state's axes. At most one of those axes may be free, and it is taken as the batch.
+    """
 
     def __init__(self, b: Builder, state: Value, steps: Dim, sizes: Mapping[int, Dim]) -> None:
         self.b, self.dtype = b, state.dtype
@@ -38,7 +41,7 @@ class Products:
         return self.total([Term(tuple(factors))], layout)
 
     def whole(self, x: Value, layout: Layout, axes: Iterable[int]) -> Value:
-        """With these `axes` at their full size."""
+        """Broadcasts the given `axes` of `x` from size 1 to the full size of their labels in `layout`."""
         wanted = {axis: self.size(layout[axis]) for axis in axes if x.shape[axis] == 1}
         return self.b.broadcast(x, [wanted.get(axis, 1) for axis in range(x.rank)])
 
@@ -46,7 +49,7 @@ class Products:
         return dims.product(self.sizes[label] for label in labels)
 
     def restored(self, x: Value, layout: Layout, axes: Sequence[Sequence[int]]) -> Value:
-        """A tensor in `layout`, with the `axes` that a value of the loop has."""
+        """Rearranges `x` from `layout` to `axes`, the arrangement that a value of the original loop had."""
         b, held = self.b, [list(labels) for labels in layout]
         order = [label for labels in held for label in labels]
         sizes = [[size] if len(labels) == 1 else [self.sizes[x] for x in labels] for size, labels in zip(x.shape, held)]
@@ -57,7 +60,10 @@ class Products:
         return b.unsqueeze(x, [axis for axis, labels in enumerate(axes) if not labels])
 
     def _product(self, factors: Sequence[Factor], order: list[int]) -> Value:
-        """Small factors are multiplied first. Choices come last, so that they also drop what is not a number."""
+        """Multiplies the factors, and sums over the labels that are not in `order`.
+
+        Small factors come first, which saves work. Selects come last, so that a masked step drops its NaN too.
+        """
         b, summed = self.b, sorted(labels_of(factors) - set(order))
         if summed:
             inner = [factor for factor in factors if not factor.labels.isdisjoint(summed)]
@@ -78,7 +84,7 @@ class Products:
         return b.where(x, so_far, 0) if factor.use is Use.WHERE else b.where(x, 0, so_far)
 
     def _arranged(self, factor: Factor, order: list[int]) -> Value:
-        """One axis for each label of `order`."""
+        """The factor's tensor with one axis for each label in `order`. A label that it lacks gets a size of 1."""
         if factor.is_merged:
             raise NotLinear
         b, own = self.b, [label for labels in factor.axes for label in labels]
@@ -87,7 +93,10 @@ class Products:
         return b.unsqueeze(x, [axis for axis, label in enumerate(order) if label not in own])
 
     def _grouped(self, x: Value, layout: Layout) -> Value:
-        """A group of labels becomes one axis: of 1 if the tensor has none of them, else of all of them."""
+        """Merges the axes of `x`, one for each label, into the groups of `layout`.
+
+        A group stays at size 1 if `x` varies along none of its labels. Otherwise `x` is broadcast to the whole group.
+        """
         if all(len(labels) == 1 for labels in layout):
             return x
         sizes = iter(x.shape)
@@ -100,7 +109,7 @@ class Products:
         return self.b.reshape(x, [dims.product(group) for group in full])
 
     def first_state(self, initial: Factor, layout: Layout, inputs: Iterable[Value]) -> Value:
-        """With as many rows as it has once it has met the `inputs`."""
+        """The initial state in `layout`, broadcast to the batch of the `inputs`."""
         x = self.whole(self.product([initial], layout), layout, range(1, len(layout)))
         rows = dims.broadcast(x.shape[0], *(other.shape[0] for other in inputs))
         return x if rows == x.shape[0] else self.b.broadcast(x, [rows, *[1] * (x.rank - 1)], *inputs)
@@ -111,7 +120,10 @@ def _filled(b: Builder, number: int, rank: int, dtype: DType) -> Value:
 
 
 def is_outer_product(term: Term, labels: Iterable[int]) -> bool:
-    """Whether it has all these labels, although each factor that changes lacks one. All its steps would be large."""
+    """Whether the term has all these `labels`, although no single non-constant factor has them all.
+
+    Computing such a term for all steps at once would take far more memory than its factors do.
+    """
     changing = [factor for factor in term.factors if not factor.value.constant]
     wanted = set(labels)
     return bool(changing) and wanted <= term.labels and not any(wanted <= factor.labels for factor in changing)

@@ -30,7 +30,11 @@ _MOST_STATES = 16
 
 @replacer(ops.Loop, phase="back")
 def recognise_linear(b: Builder, node: Node) -> dict[Value, Value] | Declined | None:
-    """The states come out one by one, so one may make the coefficients of another, as a running maximum does."""
+    """Replaces a loop if all its states are linear recurrences.
+
+    The states are taken out one at a time. A state that is already out may then supply the coefficients of another, as
+    RWKV's running maximum does.
+    """
     if node.op.block or isinstance(node.origin, LayerOrigin) or not 0 < node.op.states <= _MOST_STATES:
         return None
     loop = LoopView(node)
@@ -50,7 +54,7 @@ def recognise_linear(b: Builder, node: Node) -> dict[Value, Value] | Declined | 
 
 
 def _name_apart(recurrences: list[Node]) -> None:
-    """`--forms` and `--tune` choose for each by its name."""
+    """Gives each recurrence of one loop its own name, since `--forms` and `--tune` choose a form by name."""
     for number, node in enumerate(recurrences if len(recurrences) > 1 else (), 1):
         source = node.origin
         node.origin = Origin(f"{source.name}/{number}", source.op_type)
@@ -58,12 +62,16 @@ def _name_apart(recurrences: list[Node]) -> None:
 
 
 def _is_countable(b: Builder, loop: LoopView) -> bool:
+    """Whether the input shapes determine the number of iterations, and it is not fixed at 0."""
     steps = loop.count(b).scalar
     return steps is not None and steps != 0 and dims.follows_from_inputs(steps)
 
 
 def _keeps_its_shape(state: State) -> bool:
-    """Only its rows may grow in the first step: its first axis, or one that is free."""
+    """Whether the state is a float with one shape in all steps.
+
+    The first step may broadcast it along its first axis or along a free one, as happens to a batch of 1.
+    """
     pairs = list(zip(state.initial.shape, state.next.shape))
     is_steady = all(first == later or not isinstance(later, int) for first, later in pairs[len(pairs) > 1 :])
     growing = [axis for axis, (first, later) in enumerate(pairs) if first != later]
@@ -71,9 +79,9 @@ def _keeps_its_shape(state: State) -> bool:
 
 
 def _may_start_wide(state: State, axis: int) -> bool:
-    """Whether the first step gives the same if the state has been broadcast along `axis` beforehand.
+    """Whether broadcasting the initial state along `axis` before the loop leaves the first step's result unchanged.
 
-    It does if all that reads the state treats those rows one by one, until they meet rows that do not change.
+    That holds if every op keeps the axis as it is, up to the ops whose result has the full size in every step.
     """
     if state.initial.shape[axis] != 1 and state.current.node not in ancestors([state.next.node]):
         return False
@@ -91,6 +99,7 @@ def _may_start_wide(state: State, axis: int) -> bool:
 
 
 def _take_out_one(over_time: OverTime) -> dict[Value, Value]:
+    """Takes out the first state, or pair of states, that matches a kind. Returns their final values."""
     states = over_time.loop.states
     tries = [(take, [state]) for state in states for take in (take_out_matrix, take_out_sum, take_out_maximum)]
     tries += [(take_out_sum, list(pair)) for pair in itertools.combinations(states, 2)]

@@ -15,6 +15,7 @@ def is_never_negative(value: Value) -> bool:
 
 
 def _bounds(value: Value, depth: int) -> tuple[float, float]:
+    """A lower and an upper bound on the value's elements. They are infinite where nothing is proved."""
     op = value.node.op
     if value.constant and value.constant.size:
         return float(value.constant.array().min()), float(value.constant.array().max())

@@ -10,23 +10,23 @@ from mo_rnn.plugin import Builder, Value, control, ops
 from .. import costs
 from .op import Kind, LinearRecurrence, Parts, Ports
 
-# From the states and one piece of each sequence, the next states and the items.
+# Takes the states and one piece of each sequence. Returns the next states, and the outputs to be stacked.
 Advance: TypeAlias = Callable[[Builder, Sequence[Value], Sequence[Value]], tuple[Sequence[Value], Sequence[Value]]]
 
 
 def chunk_count(b: Builder, steps: Value, length: int) -> Value:
-    """The runtime's loops need at least one iteration."""
+    """How many chunks of `length` cover the steps. At least 1, since the runtime's loops must iterate."""
     return b.add(ops.Maximum(), (steps + (length - 1)) / length, 1)
 
 
 def padded(b: Builder, x: Value, length: Value, fill: float = 0) -> Value:
-    """With `length` steps. A Concat is faster than a Pad."""
+    """Pads the time axis of `x` to `length` steps. It uses a Concat, which is faster than a Pad."""
     rows, steps, *others = (b.dim(x, axis) for axis in range(x.rank))
     return b.concat([x, b.full([rows, b.add(ops.Maximum(), length - steps, 0), *others], fill, x.dtype)], 1)
 
 
 def in_chunks(b: Builder, x: Value, length: int, fill: float = 0) -> Value:
-    """[N, T, ...] as [chunks, length, N, ...]."""
+    """Pads [N, T, ...] to whole chunks, and rearranges it as [chunks, length, N, ...]."""
     rows, steps, *others = (b.dim(x, axis) for axis in range(x.rank))
     count = chunk_count(b, steps, length)
     return b.move_axis(b.reshape(padded(b, x, count * length, fill), [rows, count, length, *others]), 0, 2)
@@ -40,7 +40,11 @@ def unchunked(b: Builder, chunks: Value, steps: Value) -> Value:
 def over_chunks(
     b: Builder, advance: Advance, states: Sequence[Value], chunks: Sequence[Value]
 ) -> tuple[Sequence[Value], Sequence[Value]]:
-    """The last states and the stacks. All keep a first axis of 1 for the chunk, so that no step reshapes them."""
+    """Loops `advance` over the first axis of `chunks`, and returns the last states and the stacked outputs.
+
+    Every tensor in the body keeps that axis with size 1, because the runtime miscomputes a body that reshapes its
+    inputs.
+    """
     if chunks[0].shape[0] == 1:
         return advance(b, states, chunks)
 
@@ -65,7 +69,7 @@ def _step_by_step(
 
 
 def run_matrix(b: Builder, op: LinearRecurrence, ports: Ports[Value], length: int) -> list[Value]:
-    """Takes `length` steps an iteration. The steps that pad time leave the state as it is."""
+    """Runs a matrix state, `length` steps an iteration. The steps that pad time leave the state unchanged."""
     names = [name for name in Ports._fields if name not in ("initial", "rates") and getattr(ports, name)]
 
     def step(b: Builder, states: Sequence[Value], inputs: Sequence[Value]) -> tuple[list[Value], list[Value]]:
@@ -83,7 +87,7 @@ def run_matrix(b: Builder, op: LinearRecurrence, ports: Ports[Value], length: in
 
 
 def run_elementwise(b: Builder, kind: Kind, parts: Parts[Value], length: int, read: Sequence[int]) -> list[Value]:
-    """Takes `length` steps an iteration. Returns only the outputs that are `read`."""
+    """Runs an elementwise recurrence, `length` steps an iteration. Returns only the outputs that are `read`."""
     changing = list(dict.fromkeys([*parts.values, *(x for x in parts.decays if x.shape[1] != 1)]))
     steady = {x: b.move_axis(b.unsqueeze(x, 1), 0, 2) for x in parts.decays if x not in changing}
 

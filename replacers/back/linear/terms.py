@@ -1,7 +1,7 @@
-"""Multiplies out a value of a loop's body into a sum of products, each with at most one state, in index notation.
+"""Multiplies out a value of a loop's body into a sum of products, each with at most one state.
 
-Each axis that is longer than 1 carries a label, or several if a reshape has merged them. So a MatMul, a product with a
-sum after it and an einsum all give the same term.
+Terms are in index notation, as in an einsum. Each axis that is longer than 1 has a label, or several if a reshape has
+merged axes. So a MatMul, an elementwise product followed by a sum, and an einsum all give the same term.
 """
 
 from __future__ import annotations
@@ -18,8 +18,8 @@ from ...middle.over_time import OverTime
 Axes: TypeAlias = tuple[tuple[int, ...], ...]  # the labels of each axis
 
 TIME = -1
-_MOST_VISITS = 400  # of one expansion, whose terms may double with each sum
-_DEEPEST_FACTOR = 12  # ops ahead of the loop
+_MOST_VISITS = 400  # values visited in one expansion; the number of terms may double with each sum
+_DEEPEST_FACTOR = 12  # how many ops ahead of the loop are searched for an outer product
 
 
 class NotLinear(Exception):
@@ -34,6 +34,8 @@ class Use(Enum):
 
 
 class Factor(NamedTuple):
+    """One operand of a term: a tensor, the labels of its axes, and how it enters the product."""
+
     value: Value
     axes: Axes
     use: Use = Use.TIMES
@@ -51,7 +53,10 @@ class Factor(NamedTuple):
 
 
 class Term(NamedTuple):
-    """The `factors` lie outside the loop. The product is summed over the labels that the whole value lacks."""
+    """A product of `factors`, which are computed outside the loop, and at most one `state`.
+
+    As in an einsum, the product is summed over the labels that the expanded value does not have.
+    """
 
     factors: tuple[Factor, ...] = ()
     state: Factor | None = None
@@ -76,7 +81,7 @@ def labels_of(factors: Iterable[Factor]) -> set[int]:
 
 
 def own_axes(value: Value, first: int = 0) -> Axes:
-    """Each axis labelled with its number, counted from `first`."""
+    """Labels each axis of `value` with its number, counted from `first`. An axis of size 1 gets no label."""
     return _aligned(value, tuple((first + axis,) for axis in range(value.rank)))
 
 
@@ -95,6 +100,7 @@ class Expansion:
         self._visits = 0
 
     def terms(self, value: Value, axes: Axes) -> list[Term]:
+        """The terms that add up to `value`, whose axes have the labels `axes`. Raises `NotLinear` if there are none."""
         self._visits += 1
         axes, op, inputs = _aligned(value, axes), value.node.op, value.node.inputs
         if self._visits > _MOST_VISITS:
@@ -135,7 +141,7 @@ class Expansion:
         return Factor(outer, _aligned(outer, ((TIME,), *_aligned(value, axes))), use)
 
     def factors(self, value: Value, axes: Axes, depth: int = 0) -> tuple[Factor, ...]:
-        """A value from outside the loop, taken apart where it is an outer product."""
+        """Splits a value from outside the loop into its factors if it is an outer product, and else leaves it whole."""
         whole = Factor(value, axes)
         operands = self._operands(value, axes) if depth < _DEEPEST_FACTOR else []
         if not operands or not labels_of(operands) <= whole.labels:
@@ -146,7 +152,10 @@ class Expansion:
         return parts if (len(parts) == 1 or is_outer) and not stays_merged else (whole,)
 
     def _operands(self, value: Value, axes: Axes) -> list[Factor]:
-        """What the value is the product of, perhaps with a sum; nothing if it is none."""
+        """The labelled operands of the product, sum over axes or movement that computes `value`.
+
+        Empty for other ops.
+        """
         op, inputs = value.node.op, value.node.inputs
         match op:
             case ops.Multiply() | ops.Broadcast():
@@ -167,12 +176,14 @@ class Expansion:
         return []
 
     def _new(self, size: Dim) -> tuple[int, ...]:
+        """A fresh label for an axis that is summed over."""
         if size == 1:
             return ()
         self.sizes[label := next(self._summed)] = size
         return (label,)
 
     def _reshaped(self, source: Value, value: Value, axes: Axes) -> list[Factor]:
+        """Carries the labels back through a reshape. Empty if the reshape's input would need a label split in two."""
         self.sizes.update((labels[0], size) for labels, size in zip(axes, value.shape) if len(labels) == 1)
         found: list[tuple[int, ...]] = [()] * source.rank
         for olds, news in reshape_groups(source.shape, value.shape):
