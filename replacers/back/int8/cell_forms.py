@@ -17,23 +17,23 @@ from . import products
 from .kernel import Int8Cell
 from .ranges import ANY, UNIT, Range
 
-_KERNEL_GAIN, _PRODUCT_GAIN, _LESSER_GAIN = 3.0, 2.0, 1.4  # over the same products in floats
-_KERNEL_STEP = 0.5
-_TURNING_OPS = 16  # what it takes to turn several rows into the channels of a convolution, and back
-_PRODUCT_OPS, _PEAK_OPS = 3, 4  # that a product takes more than in floats; and more again if it must find its range
+_KERNEL_GAIN, _PRODUCT_GAIN, _LESSER_GAIN = 3.0, 2.0, 1.4  # speed-ups over the same products in floats
+_KERNEL_STEP = 0.5  # microseconds for each step
+_TURNING_OPS = 16  # the cost, in ops, of rearranging several rows for a 1x1 convolution and back
+_PRODUCT_OPS, _PEAK_OPS = 3, 4  # extra ops of an integer product, and of finding its input's range at run time
 
 
 class Int8Layer(ops.RNNSequence):
     """A layer that may compute in integers. `low` and `high` are the `Range` of its input."""
 
-    unrounded: tuple[Tensor, ...] = ()  # W and R; those at its ports are rounded, for a form in floats
+    unrounded: tuple[Tensor, ...] = ()  # the original W and R; the ports hold rounded ones, for the float forms
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
-    has_unit_state: bool = False
-    copies: int = 0  # of x, that the kernel needs; 0 rules it out
-    is_rounded: bool = False  # x lies on the 256 steps that span its values in this call
-    is_tight: bool = False  # that range is worth all 256 steps
-    by_matmul: bool = False
+    has_unit_state: bool = False  # h stays within -1 to 1
+    copies: int = 0  # how many copies of x the integer kernel needs; 0 if it cannot be used
+    is_rounded: bool = False  # x is already rounded to 256 levels that span its values in this call
+    is_tight: bool = False  # the input's range is narrow enough to quantise it with fixed levels
+    by_matmul: bool = False  # products are MatMuls, and not 1x1 convolutions
 
     @property
     def input_range(self) -> Range:
@@ -41,7 +41,10 @@ class Int8Layer(ops.RNNSequence):
 
     @property
     def is_exact(self) -> bool:
-        """In fixed point, the least error in a weight soon moves a rounded state by whole steps."""
+        """Whether the weights must not be rounded again.
+
+        That holds for a fixed-point cell, where a tiny error in a weight soon moves the rounded state by whole levels.
+        """
         return bool(self.cell.state_steps)
 
     @property
@@ -71,12 +74,14 @@ def _kernel_obstacle(layer: CellLayer, options: Options) -> str:
         return obstacle
     op, ports = _marked(layer), layer.ports
     causes = {
-        "it has no such cell": op.cell.kind != ops.LSTM and not layer.resets_before_product,
+        "the cell is neither an LSTM nor a GRU that resets before its product": op.cell.kind != ops.LSTM
+        and not layer.resets_before_product,
         "the range of x is not known": op.input_range.magnitude == math.inf,
         "h may lie outside -1 to 1": not op.has_unit_state,
-        "it cannot hold c after a row's last step": ports.lengths,
+        "it cannot keep the cell state at the end of a shorter row": ports.lengths,
         "it would round more coarsely than allowed": not op.copies,
-        "it takes no lone step of a free batch": ports.x.shape[1] == 1 and not isinstance(ports.x.shape[0], int),
+        "it cannot run a single step with a free batch": ports.x.shape[1] == 1
+        and not isinstance(ports.x.shape[0], int),
     }
     return next((f"the integer kernel is ruled out: {cause}" for cause, holds in causes.items() if holds), "")
 
@@ -94,7 +99,7 @@ def _kernel_cost(layer: CellLayer, sizes: Sizes) -> float:
 
 
 def _in_integers(name: str) -> Form[CellLayer]:
-    """The form of that name, with integer products."""
+    """The float form called `name`, with its products computed in integers."""
     floats = next(form for form in cell_forms.CELL_FORMS if form.name == name)
 
     def build(b: Builder, layer: CellLayer) -> Sequence[Value]:

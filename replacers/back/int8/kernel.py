@@ -1,13 +1,14 @@
 """The runtime's integer kernel for an LSTM, or for a GRU that resets before its product.
 
-In OpenVINO 2024 and 2026 it is silently wrong unless five conditions hold.
+In OpenVINO 2024 and 2026 the kernel has five silent faults, which this module works around. A "step" is a quantisation
+scale, as in `rounding`.
 
-1. It takes x's step for h too. So x is mapped to h's range, -1 to 1, and W takes the inverse factor.
-2. It takes W's row steps for R too. So both get the larger one. Where that is too coarse for R, x enters several
-   times, with a share of W each.
-3. It swaps an LSTM's f and i weights, but not their steps. So those two gates share theirs.
-4. Two kernels of one shape share the steps of the first. So zero features are added until the shapes differ.
-5. Without VNNI, its sums of two products saturate. See `rounding.FinestSteps`.
+1. It uses x's step for h too. So x is scaled to h's range, -1 to 1, and W is scaled by the inverse factor.
+2. It uses the step of each row of W for that row of R too. So both get the larger of the two. If that is too coarse for
+   R, x is fed in several copies, each with a share of W, which makes W's step smaller.
+3. It swaps an LSTM's f and i weights, but not their steps. So those two gates get the same steps.
+4. Two kernels of the same shape both use the first one's steps. So x is padded with zeros until their shapes differ.
+5. Without VNNI, the sum of two neighbouring products saturates. See `rounding.FinestSteps`.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ from ..kernels import Kernel
 from .ranges import Range
 from .rounding import INT8, FinestSteps, Int8Const, OwnSteps, dividing, in_steps, shares_in_steps, shifts
 
-_PADDING = 4  # features; the kernel takes them in fours
+_PADDING = 4  # features added at a time; the kernel reads them in groups of four
 _FINEST = FinestSteps(in_pairs=True)
 
 
@@ -33,7 +34,7 @@ class Int8Cell(ops.Cell):
 
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
-    copies: int = 1  # of x, which share W
+    copies: int = 1  # how many times x is fed, each time with a share of W
 
 
 def int8_kernels(graph: Graph) -> list[Node]:
@@ -41,11 +42,11 @@ def int8_kernels(graph: Graph) -> list[Node]:
 
 
 def _input_grid(b: Builder, w: Value, r: Value, known: Range) -> tuple[Value, Value]:
-    """A divisor and an offset that take x to within -1 to 1, and zero to one of the 256 steps there."""
+    """Returns a divisor and an offset that map x into -1 to 1, so that zero lands exactly on one of the 256 levels."""
     low, high = np.minimum(known.low, 0), np.maximum(known.high, 0)
     half = np.where(high > low, (high - low) / 2, 1)
     if known.magnitude > 1 and quantized.has_8_bits(w.constant) and quantized.has_8_bits(r.constant):
-        # Times a multiple of this, W lies on the steps of R, and is not rounded again.
+        # If the divisor is a multiple of step_of_r / step_of_w, the scaled W fits R's steps without a second rounding.
         step_of_w, step_of_r = (np.median(values_of(b.add(OwnSteps(), x), "the steps")) for x in (w, r))
         if step_of_w and 0 < (unit := step_of_r / step_of_w) <= half.max():
             half = np.ceil(half / unit) * unit
@@ -53,7 +54,10 @@ def _input_grid(b: Builder, w: Value, r: Value, known: Range) -> tuple[Value, Va
 
 
 def copies_needed(b: Builder, w: Value, r: Value, known: Range) -> int:
-    """How many copies of x let most rows of R keep the source's steps, or else lose one bit at most."""
+    """How many copies of x make W's steps fine enough for 90% of R's rows.
+
+    A quantised R must be able to keep its own steps. A float R may lose one bit.
+    """
     wide = b.add(_FINEST, w * _input_grid(b, w, r, known)[0])
     finest = b.add(_FINEST, r)
     allowed = b.add(ops.Maximum(), finest, b.add(OwnSteps(), r)) if quantized.has_8_bits(r.constant) else 2 * finest
@@ -83,7 +87,7 @@ def _integer_inputs(b: Builder, node: Node, padding: int) -> tuple[Value, ...]:
     steps = _shared_steps(b, cell, b.concat([share] * cell.copies, 1), r)
     if quantized.has_8_bits(w.constant):
         parts = shares_in_steps(b, share, steps, cell.copies)
-    else:  # equal shares are as fine as any weights of 8 bits, and are stored once
+    else:  # equal shares still give 8 bits of precision, and the .bin stores them once
         parts = [in_steps(b, share, steps)] * cell.copies
     offsets = [offset + shift / 127 for shift in shifts(cell.copies)]
     for part, own in zip(parts, offsets):
@@ -100,6 +104,8 @@ def _integer_inputs(b: Builder, node: Node, padding: int) -> tuple[Value, ...]:
 
 
 def _shared_steps(b: Builder, cell: ops.Cell, w: Value, r: Value) -> Value:
+    """One step for each row that serves both W and R, and for an LSTM both the f and the i gate."""
+
     def tied(steps: Value) -> Value:
         if cell.kind != ops.LSTM:
             return steps

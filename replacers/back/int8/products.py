@@ -9,11 +9,14 @@ from mo_rnn.plugin import Builder, Value, dims, layers, ops
 from .ranges import Range
 from .rounding import as_floats, in_halves, on_signed_steps, on_steps, product_steps, rounded
 
-_LEAST_PEAK = 1e-20  # of a row of zeros
+_LEAST_PEAK = 1e-20  # keeps a row of zeros from dividing by zero
 
 
 def _rounded_input(b: Builder, x: Value, known: Range, axes: range) -> tuple[Value, Value | None]:
-    """x in 8 bits. If it has no known bound, it is divided by its peak along `axes`, which is returned too."""
+    """Quantises x to 8 bits, and returns it with the peak by which the product must be multiplied, if any.
+
+    An x with a known range needs no peak. Any other is first divided by its largest magnitude along `axes`.
+    """
     low, high = min(float(known.low.min()), 0.0), max(float(known.high.max()), 0.0)
     if 0 < high - low < math.inf:
         step = (high - low) / 255
@@ -45,9 +48,10 @@ def linear(
     by_matmul: bool,
     is_exact: bool = False,
 ) -> Value:
-    """`weights` is [out, in]. To be exact on quantised weights takes twice the work.
+    """Computes x times `weights`, which is [out, in], in integers.
 
-    Only a CPU with VNNI has a fast integer MatMul. Any has a fast 1x1 convolution.
+    `by_matmul` chooses a MatMul, which is fast only on a CPU with VNNI, over a 1x1 convolution, which is fast on any.
+    `is_exact` keeps quantised weights from being rounded again, and doubles the work.
     """
     weights = weights if by_matmul else b.unsqueeze(weights, 2)
     x, weights = (b.concat([x, x], -1), in_halves(b, weights)) if is_exact else (x, _rounded_weights(b, weights))
@@ -70,7 +74,7 @@ def _by_convolution(b: Builder, x: Value, weights: Value, known: Range) -> Value
 
 
 def dense_layer(b: Builder, x: Value, weights: Value, *, known: Range, by_matmul: bool) -> Value:
-    """As `linear`, also for an x that has no rows, which a convolution refuses."""
+    """Like `linear`, but x may have no rows. A convolution refuses that, so x is padded to at least one row."""
     if by_matmul or not dims.may_equal(dims.product(x.shape[:-1]), 0):
         return linear(b, x, weights, known=known, by_matmul=by_matmul)
     rows = b.reshape(x, [-1, weights.shape[1]])
@@ -80,20 +84,20 @@ def dense_layer(b: Builder, x: Value, weights: Value, *, known: Range, by_matmul
 
 
 def own_grid(b: Builder, x: Value) -> tuple[Value, Value]:
-    """The step of 256 that span all of x and zero, and the lowest of those."""
+    """The step and the lowest level of a 256-level grid that spans zero and all values of x in this call."""
     low = b.add(ops.Minimum(), b.reduce(ops.ReduceMin, x, None), 0)
     high = b.add(ops.Maximum(), b.reduce(ops.ReduceMax, x, None), _LEAST_PEAK)
     return (high - low) * (1 / 255), low
 
 
 def without_zero_point(b: Builder, sums: Value, weights: Value, zero_point: Value) -> Value:
-    """From the sums of integers times the rounded weights, those of (integers - zero_point)."""
+    """Corrects `sums`, computed as integers times weights, to (integers - zero_point) times weights."""
     totals = b.reduce(ops.ReduceSum, as_floats(b, _rounded_weights(b, weights)), range(1, weights.rank))
     return sums - zero_point * b.unsqueeze(totals, range(1, weights.rank - 1))
 
 
 def linear_on_own_grid(b: Builder, x: Value, weights: Value, bias: Value | None = None, *, by_matmul: bool) -> Value:
-    """For an x that lies on its `own_grid`, which is not rounded again."""
+    """Like `linear`, for an x that already lies on its `own_grid` and so needs no second rounding."""
     step, low = own_grid(b, x)
     sums = linear(b, (x - low) * (1 / step), weights, known=Range.of(0, 255), by_matmul=by_matmul)
     y = without_zero_point(b, sums, weights, -low / step) * step

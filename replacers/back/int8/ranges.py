@@ -12,11 +12,11 @@ from mo_rnn.plugin import Graph, Node, Tensor, Value, ops
 
 from ..reach import moves
 
-_MOST_FEATURES = 1 << 14  # past it, a constant has one range for all
+_MOST_FEATURES = 1 << 14  # a constant with more features gets one range for all of them
 
 
 class Range(NamedTuple):
-    """Each end is a vector of one bound for all features, or of one for each."""
+    """Bounds on a tensor. `low` and `high` each hold one number for all features, or one for each feature."""
 
     low: np.ndarray
     high: np.ndarray
@@ -35,7 +35,10 @@ class Range(NamedTuple):
 
     @property
     def sign(self) -> Range:
-        """What is left to go by of a range that may lie far from the values, so that its steps would be too coarse."""
+        """The range reduced to its sign: never negative, or anything.
+
+        This stands in for bounds that may be far wider than the real values, which would quantise them too coarsely.
+        """
         return Range.of(0, math.inf) if self.low.min() >= 0 else ANY
 
     def hull(self, other: Range) -> Range:
@@ -49,7 +52,7 @@ class Ranges:
     """The ranges of a graph's values. Branches are followed; what enters a loop's body may be anything."""
 
     def __init__(self, graph: Graph) -> None:
-        # By induction over the calls, a variable stays within -1 to 1 if it starts there and then is assigned so.
+        # Assume that every variable stays within -1 to 1, and drop those whose assigned value then does not.
         self._unit_variables = set(graph.reads)
         while True:
             self._known: dict[Value, Range] = {}
@@ -68,7 +71,7 @@ class Ranges:
         return found
 
     def has_unit_state(self, layer: Node) -> bool:
-        """Whether h lies within -1 to 1, from its first value on."""
+        """Whether the layer's h stays within -1 to 1 at every step, including its initial value."""
         ports, cell = ops.Ports(*layer.inputs), layer.op.cell
         is_usual = cell.kind in (ops.RNN, ops.GRU, ops.LSTM) and not ports.projection
         is_squashed = is_usual and all(function in (ops.SIGMOID, ops.TANH) for function in cell.activations)
@@ -118,7 +121,7 @@ class Ranges:
         return functools.reduce(Range.hull, moved)
 
     def _at_corners(self, node: Node) -> Range:
-        """An op that is linear in each input is least and greatest where all are at an end of their ranges."""
+        """The range of an op that is linear in each input, whose extremes lie at the ends of its inputs' ranges."""
         ends = [()]
         for x in node.inputs:
             ends = [(*chosen, end) for chosen in ends for end in self[x]]  # type: ignore[misc]
@@ -126,6 +129,7 @@ class Ranges:
         return Range(corners.min(0), corners.max(0))
 
     def _moved(self, node: Node, port: int) -> Range:
+        """The range of the elements that the node copies from `port`. It stays per feature if the last axis is kept."""
         x, y = node.inputs[port], node.output
         keeps_features = x.rank and node.kept_axes(port).get(x.rank - 1) == y.rank - 1 and x.shape[-1] == y.shape[-1]
         return self[x] if keeps_features else self[x].overall

@@ -1,4 +1,7 @@
-"""Weights and activations in 8 bits, spelled as the runtime must find them to use an integer kernel."""
+"""Quantises weights and activations, in the patterns from which the runtime picks an integer kernel.
+
+In this package a "step" is the distance between two neighbouring quantised values, also known as the scale.
+"""
 
 from __future__ import annotations
 
@@ -23,11 +26,11 @@ from mo_rnn.plugin import (
 )
 
 INT8 = np.dtype(np.int8)
-_LEAST_STEP = 1e-30  # of a row of zeros
+_LEAST_STEP = 1e-30  # the step of a row of zeros
 
 
 class FakeQuantize(ops.Op, ir="opset1"):
-    """Rounds to the nearest of 256 even steps. Inputs: x, and twice the lowest and the highest step."""
+    """Rounds x to the nearest of 256 even levels. Inputs: x, the lowest and the highest level, and those two again."""
 
     def infer(self, x: TensorType, *ends: TensorType) -> TensorType:
         return x
@@ -49,7 +52,7 @@ def on_signed_steps(b: Builder, x: Value, bound: float = 1.0) -> Value:
 
 
 class Int8Const(ops.Const):
-    """Weights that reach the runtime as integers times a step for each row. Rewrites take them for no constant."""
+    """Weights that are written as integers times a step for each row. Other rewrites do not treat them as constant."""
 
     @classmethod
     def of(cls, integers: Value, steps: Value) -> Int8Const:
@@ -59,7 +62,7 @@ class Int8Const(ops.Const):
 
 
 class _RowMeasure(ops.Op):
-    """A number for each row of weights of [rows, inputs, ...]."""
+    """An op that computes one number for each row of weights shaped [rows, inputs, ...]."""
 
     def infer(self, weights: TensorType) -> TensorType:
         return weights.with_shape((weights.shape[0], *[1] * (weights.rank - 1)))
@@ -72,9 +75,10 @@ class _RowMeasure(ops.Op):
 
 
 class FinestSteps(_RowMeasure):
-    """The finest step that keeps a row within 127 steps of zero.
+    """For each row, the smallest step with which all its weights fit into -127 to 127.
 
-    Without VNNI, a CPU adds each two neighbouring products in 16 bits. So `in_pairs`, their sum must fit as well.
+    A CPU without VNNI adds each two neighbouring products in 16 bits. With `in_pairs`, the sum of two neighbouring
+    weights fits that range as well, so the addition cannot saturate.
     """
 
     in_pairs: bool
@@ -89,7 +93,10 @@ class FinestSteps(_RowMeasure):
 
 
 class OwnSteps(_RowMeasure):
-    """The weight that is nearest to zero but not zero. In a row that was quantised before, that is its step."""
+    """For each row, the smallest magnitude that is not zero.
+
+    It stands for the step of a row that is already quantised.
+    """
 
     def evaluate(self, weights: np.ndarray) -> np.ndarray:
         sizes = np.abs(weights)
@@ -98,7 +105,10 @@ class OwnSteps(_RowMeasure):
 
 
 def dividing(b: Builder, finest: Value, own: Value) -> Value:
-    """The finest steps that divide a row's `own`, so that it is not rounded again; if none do, the `finest`."""
+    """The smallest step, no finer than `finest`, that divides a row's `own` step evenly.
+
+    With it, a quantised row needs no second rounding. If there is no such step, the result is `finest`.
+    """
     parts = b.add(ops.Floor(), own / finest * (1 + 1e-5))
     return b.where(b.add(ops.Less(), parts, 1), finest, own / b.add(ops.Maximum(), parts, 1))
 
@@ -117,7 +127,10 @@ def rounded(b: Builder, weights: Value, steps: Value) -> Value:
 
 
 def shifts(copies: int) -> list[float]:
-    """Parts of a step. Copies that are rounded after these shifts are together as fine as one with more bits."""
+    """An offset for each copy, as a fraction of a step.
+
+    Copies that are shifted by these before rounding have errors that mostly cancel, so their sum has more than 8 bits.
+    """
     return [(index + 0.5) / copies - 0.5 for index in range(copies)]
 
 
@@ -126,7 +139,7 @@ def shares_in_steps(b: Builder, share: Value, steps: Value, copies: int) -> list
 
 
 def in_halves(b: Builder, weights: Value) -> Value:
-    """Side by side, two halves that add up to quantised weights exactly, and of which no pair saturates."""
+    """Splits quantised weights into two halves, side by side, that add up to them exactly and cannot saturate."""
     half = weights * 0.5
     steps = dividing(b, b.add(FinestSteps(in_pairs=True), b.concat([half, half], 1)), b.add(OwnSteps(), weights))
     return b.add(Int8Const.of(b.concat(shares_in_steps(b, half, steps, 2), 1), steps))

@@ -1,4 +1,4 @@
-"""Selects what has 8 bits in each layer, while the graph still shows the ranges of their inputs."""
+"""Decides what each layer stores and computes in 8 bits. It runs before lowering hides the ranges of their inputs."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .cell_forms import Int8Layer
 from .kernel import copies_needed
 from .ranges import Range, Ranges
 
-_FEWEST_WEIGHTS = 1 << 17  # of a dense layer; with fewer, rounding the input takes the time that the product saves
+_FEWEST_WEIGHTS = 1 << 17  # in a smaller dense layer, rounding the input costs what the integer product saves
 _FEWEST_UNITS = 48
 _FEWEST_CHANNELS = 16
 _LEAST_CONVOLUTION_WORK = 1 << 21  # multiply-adds
@@ -25,7 +25,7 @@ _MOST_COPIES = 6  # of x, in the integer kernel
 class _Task(NamedTuple):
     level: Int8Level
     known: Range  # of the input
-    is_tight: bool  # it is worth all 256 steps
+    is_tight: bool  # whether `known` is narrow enough to quantise the input with fixed levels
     has_unit_state: bool
     by_matmul: bool
 
@@ -58,7 +58,7 @@ def select_integer_layers(graph: Graph, options: Options) -> None:
 
 
 def _add_probes(graph: Graph, plan: Int8Plan, layers: dict[str, list[Node]]) -> None:
-    """An output for each layer that could use a range: the least and the greatest value of its input."""
+    """For calibration, adds an output with the least and the greatest input of each layer that can use a range."""
     for name, nodes in layers.items():
         if all(node.graph is graph and _gains(node) for node in nodes):
             with Builder(graph, nodes[0].origin) as b:
@@ -68,7 +68,7 @@ def _add_probes(graph: Graph, plan: Int8Plan, layers: dict[str, list[Node]]) -> 
 
 
 def _gains(node: Node) -> bool:
-    """Whether it is large enough to run faster in integers."""
+    """Whether the node is large enough to run faster in integers."""
     x, weights = node.inputs[:2]
     if 0 in x.shape or not isinstance(node.op, ops.RNNSequence | ops.MatMul | ops.Convolution):
         return False
@@ -83,7 +83,7 @@ def _gains(node: Node) -> bool:
 
 
 def _input_range(node: Node, ranges: Ranges, calibrated: tuple[float, float] | None) -> tuple[Range, bool]:
-    """The range of what enters the integer kernel, and whether it is tight."""
+    """The range of the node's input, and whether it is narrow enough to quantise the input with fixed levels."""
     x = node.inputs[0]
     if isinstance(node.op, ops.Gather):
         return Range.of(-math.inf, math.inf), False
@@ -106,7 +106,7 @@ def _rewritten(b: Builder, node: Node, task: _Task) -> Sequence[Value]:
 
 def _layer(b: Builder, node: Node, task: _Task) -> Sequence[Value]:
     op, (x, w, r, *others), known = node.op, node.inputs, task.known
-    # Where a few features are far larger than the rest, the source's rounding of x changes its answers.
+    # Round x as the source does. Where a few features dwarf the rest, that rounding visibly changes the answers.
     if is_rounded := node.origin.rounding == "over the input" and known.magnitude > 1:
         step, _ = products.own_grid(b, x)
         x = b.add(ops.Round(), x * (1 / step)) * step

@@ -9,7 +9,11 @@ from ..reach import Reach
 
 
 def rounding_products(graph: Graph) -> list[Node]:
-    """Those that may compute in integers. Not one whose sums stay integers: no weight of it may be rounded again."""
+    """The products whose operands the source rounds, and that may therefore take an integer form.
+
+    A product whose sums the model goes on to use as integers is left out. It must be exact, and an integer form may
+    round its weights again.
+    """
     nodes = [node for node in graph.all_nodes() if _rounds_both_operands(node)]
     if not nodes:
         return []
@@ -20,7 +24,7 @@ def rounding_products(graph: Graph) -> list[Node]:
 
 
 def _rounds_both_operands(node: Node) -> bool:
-    """Weights of 8 bits are not enough: with floats beside them, a product is exact."""
+    """Whether the source quantises both the weights and the input. With a float input, it computes in floats."""
     if not isinstance(node.op, ops.RNNSequence | ops.MatMul | ops.Convolution) or not quantized.weights_of(node):
         return False
     x, weights = node.inputs[:2]
@@ -29,7 +33,7 @@ def _rounds_both_operands(node: Node) -> bool:
 
 
 def _is_dequantized(x: Value) -> bool:
-    """Whether it stands for bytes with a single scale and zero point."""
+    """Whether x is dequantised from 8-bit integers, with one scale and one zero point."""
     if not x.made_by(ops.Dequantize):
         return False
     integers, *settings = x.node.inputs
@@ -37,7 +41,7 @@ def _is_dequantized(x: Value) -> bool:
 
 
 def is_on_fixed_steps(x: Value) -> bool:
-    """Whether the source has rounded and saturated it. Its range then gives those very steps."""
+    """Whether the source has quantised x with constant parameters. Its range then reproduces the source's levels."""
     x = x.behind(ops.Movement)
     if not x.made_by(ops.Multiply) and not _is_dequantized(x):
         return False

@@ -12,7 +12,10 @@ _LEAST_PACKED_TABLE = 1 << 20  # elements; a smaller one is looked up faster in 
 
 
 def stored(b: Builder, weights: Value, in_pairs: bool = False) -> Value:
-    """With a step for each index of the first axis. `in_pairs` gives the bytes that an integer product would take."""
+    """The weights as 8-bit integers, with one step for each index of the first axis.
+
+    With `in_pairs` they get the same bytes as in an integer product, so that the .bin can share them.
+    """
     if quantized.has_8_bits(weights.constant):
         return weights
     steps = b.add(FinestSteps(in_pairs), weights)
@@ -33,7 +36,10 @@ def with_stored_weights(b: Builder, node: Node) -> Sequence[Value]:
 
 
 def _lookup(b: Builder, table: Value, indices: Value) -> Value:
-    """A large table stays in bytes, and only the rows that are looked up are widened."""
+    """Gathers rows of an 8-bit table.
+
+    A large table stays in bytes at run time, and only the gathered rows are widened.
+    """
     if dims.at_most(table.type.size, _LEAST_PACKED_TABLE) or quantized.has_8_bits(table.constant):
         return b.gather(stored(b, table), indices)
     steps = b.add(FinestSteps(in_pairs=False), table)
