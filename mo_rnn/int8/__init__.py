@@ -1,7 +1,7 @@
 """`--compress_to_int8`: finds how far each layer can go to 8 bits while the outputs stay within a tolerance.
 
-Each plan is converted and run on OpenVINO beside the IR in floats. The plan that is left is an option like any other,
-and the back phase carries it out.
+An `Int8Plan` gives each layer a level. The search converts the model with one plan after another, and compares each IR
+on OpenVINO with the IR in floats. The final plan goes into the options, and the back phase carries it out.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ def compress(
     convert: Callable[[Options], Graph],
     progress: Callable[[str, float], None],
 ) -> Compression:
-    """`convert` converts the `source` with other options."""
+    """Searches for the plan. `convert` must convert `source` with the options that it is given."""
     progress("int8: run in floats", 0)
     graph = pipeline.convert(pipeline.load(source, options, registry), options, registry, lambda _: None, "deploy")
     layers = layers_with_weights(graph)
@@ -45,6 +45,7 @@ def compress(
 
 
 def _in_branches(graph: Graph, layers: Mapping[str, Layer]) -> set[str]:
+    """The names of the layers that lie wholly inside the branches of an If."""
     bodies = (body for node in graph.all_nodes() if isinstance(node.op, ops.If) for body in node.op.bodies)
     inner = {node for body in bodies for node in body.all_nodes()}
     return {name for name, layer in layers.items() if inner.issuperset(layer.nodes)}
@@ -57,7 +58,7 @@ class _Search:
         self._attempts, self._tolerance, self._progress = attempts, tolerance, progress
         self._plan = Int8Plan(tuple((name, Int8Level.KERNEL) for name in names))
         self._plan = self._plan._replace(ranges=attempts.ranges(self._plan))
-        self._errors: dict[str, float] = {}  # of the model with that layer alone in 8 bits
+        self._errors: dict[str, float] = {}  # for each layer, the model's error when only it has 8 bits
 
     def result(self, sizes: Mapping[str, int], in_branches: set[str]) -> Compression:
         floats = self._attempts.floats
@@ -65,7 +66,7 @@ class _Search:
         for index, (name, _) in enumerate(self._plan.levels):
             self._progress(f"int8: measure {name}", 0.2 + 0.6 * index / len(self._plan.levels))
             self._measure(name)
-        # A layer in a branch that no sample takes shows no error, whatever it has.
+        # A layer in a branch that no sample takes shows no error, so it cannot be judged and stays in floats.
         if unreached := [name for name, error in self._errors.items() if name in in_branches and not error]:
             first = self._lowered(dict.fromkeys(unreached, Int8Level.FLOATS))
         best = self._within_tolerance(first)
@@ -86,6 +87,7 @@ class _Search:
         )
 
     def _with_faster_products(self) -> Attempt:
+        """Times the plan with products as 1x1 convolutions and as MatMuls, and keeps the faster."""
         self._progress("int8: time the products", 0.1)
         first = self._attempts.run(self._plan)
         if first.has_dense_products:
@@ -95,7 +97,7 @@ class _Search:
         return first
 
     def _within_tolerance(self, attempt: Attempt) -> Attempt:
-        """The layer that errs most on its own takes one step towards floats, until the whole model is near enough."""
+        """Keeps lowering the level of the layer with the largest error, until the model is within tolerance."""
         while attempt.error > self._tolerance:
             rounded = [name for name, level in self._plan.levels if level > Int8Level.FLOATS]
             if not rounded:

@@ -24,10 +24,12 @@ from ..verify.compiled import Arrays, Compiled, Setting
 from .samples import generated, given
 
 _SETTING = Setting("f32", threads=1)
-_MARGIN = 1.2  # around a calibrated range, for inputs that the samples lack
+_MARGIN = 1.2  # widens a calibrated range, for inputs that go beyond the samples
 
 
 class Attempt(NamedTuple):
+    """The outcome of converting the model with one plan. `call` runs its IR once, for timing."""
+
     plan: Int8Plan
     error: float  # infinite if the runtime refuses it
     size: int = 0  # of the .bin
@@ -46,7 +48,7 @@ class Attempt(NamedTuple):
         return self.computing.get(name) or ("int8_weights" if dict(self.plan.levels)[name] else "floats")
 
     def level_reached(self, name: str) -> Int8Level:
-        """The lowest level that gives this layer the same form."""
+        """The lowest level that gives this layer the form that it got, so that one level less really changes it."""
         level = dict(self.plan.levels)[name]
         if not self.runs:
             return level
@@ -83,7 +85,10 @@ class Attempts:
         return Attempt(plan, math.inf)
 
     def ranges(self, plan: Int8Plan) -> tuple[tuple[str, float, float], ...]:
-        """What enters each layer on the user's samples. Generated ones tell nothing of real ranges."""
+        """The range of each layer's input on the user's samples.
+
+        Empty without them, since generated ones are not real.
+        """
         if not self._options.calibration:
             return ()
         with self._compiled(plan._replace(is_probing=True)) as (_, compiled, _):
@@ -103,7 +108,7 @@ class Attempts:
 
     @contextlib.contextmanager
     def _compiled(self, plan: Int8Plan) -> Iterator[tuple[Graph, Compiled, int]]:
-        """Each IR has a folder of its own, since the runtime maps the weights."""
+        """Converts and compiles with `plan`. Each IR gets its own folder, since the runtime maps the weights file."""
         computing = {name for name, level in plan.levels if level > Int8Level.WEIGHTS and not plan.is_probing}
         forms = [
             (name, form) for name, form in self._options.forms if name in computing or "int8" not in form or not name
@@ -118,7 +123,7 @@ class Attempts:
 
 
 def _takes(compiled: Compiled, call: Arrays) -> bool:
-    """An IR may also answer with NaN to sizes that do not fit."""
+    """Whether the IR runs on this call. An output that is all NaN means that the sizes failed a check in the IR."""
     with contextlib.suppress(ConversionError):
         (outputs,) = compiled.run([call], sorted(compiled.outputs), {}, _SETTING)
         return not any(array.size and np.isnan(array).all() for array in outputs.values())
@@ -126,6 +131,7 @@ def _takes(compiled: Compiled, call: Arrays) -> bool:
 
 
 def _computing(graph: Graph) -> dict[str, str]:
+    """The form of each layer that computes in integers, by the layer's name."""
     nodes = graph.all_nodes()
     forms = {node.origin.name: "int8_product" for node in nodes if node.op.ir_type == "FakeQuantize"}
     for node in nodes:

@@ -18,7 +18,7 @@ class LayerReport(NamedTuple):
 
 
 class Compression(NamedTuple):
-    """Errors are against the IR in floats, as `--verify` measures them."""
+    """The result of the search. Errors are relative to the IR in floats, measured as `--verify` measures them."""
 
     plan: Int8Plan
     layers: Sequence[LayerReport]

@@ -23,7 +23,7 @@ from ..verify.given_arrays import read_arrays
 
 _FEWEST_STEPS, _STEPS, _MANY_STEPS = 40, 50, 300
 _SEEDS = 3
-_CALLS = 100  # of a stream; errors build up in its state
+_CALLS = 100  # calls in a stream; it takes many, since errors build up in the state
 
 
 class Samples(NamedTuple):
@@ -33,7 +33,10 @@ class Samples(NamedTuple):
 
 
 def generated(graph: Graph, usual: Mapping[str, Shape], takes: Callable[[Arrays], bool]) -> Samples:
-    """Long sequences; or for a model with a state, a long stream of single steps and one of whole sequences."""
+    """Seeded samples. A stateless model gets a few long sequences.
+
+    A model with a state gets two streams: many calls of one step, and a few calls of whole sequences.
+    """
     fed_back = _state_pairs(graph)
 
     def stream(steps: int, seeds: range, shapes: Mapping[str, Shape]) -> list[Arrays]:
@@ -47,7 +50,7 @@ def generated(graph: Graph, usual: Mapping[str, Shape], takes: Callable[[Arrays]
         single, whole = stream(1, range(_CALLS), usual or shapes), stream(_STEPS, range(_SEEDS), shapes)
         return [single, whole] if usual or graph.reads else [whole, single]  # the likelier use is the one timed
 
-    # A file does not say which free dimensions must be equal.
+    # A file does not say which free dimensions must be equal, so try shapes until the IR takes one.
     for shapes in itertools.chain([{}], _other_shapes(graph)):
         if takes(stream(_STEPS, range(1), shapes)[0]) or (usual and takes(stream(1, range(1), usual)[0])):
             streams = [calls for calls in wanted(shapes) if takes(calls[0])]
@@ -64,7 +67,7 @@ def _other_shapes(graph: Graph) -> Iterator[dict[str, Shape]]:
 
 
 def given(calibration: Calibration, graph: Graph, compiled: Compiled) -> Samples:
-    """The calls of a model with a state are consecutive. A state that they leave out is fed back, from zeros."""
+    """The user's samples. For a model with a state they form a stream, and a state input that they omit is fed back."""
     calls = [call for item in calibration.items for call in _calls(_named(item, graph, compiled), compiled)]
     if not calls:
         raise OptionError("--calibration holds no samples")
@@ -86,7 +89,7 @@ def _shapes_of(call: Arrays) -> list[tuple[int, ...]]:
 
 
 def _zero_states(graph: Graph, call: Arrays, names: Iterable[str]) -> Arrays:
-    """A free dimension of a state is taken for the batch of the layers, which the call's own arrays settle."""
+    """Zeros for the named state inputs. A free dimension gets the size that the layers' batch has in this call."""
     inputs = {node.op.name: node.output for node in graph.parameters}
     sizes = {dim: size for name, array in call.items() for dim, size in zip(inputs[name].shape, array.shape)}
     batches = [node.inputs[0].shape[0] for node in graph.all_nodes() if isinstance(node.op, ops.RNNSequence)]
@@ -100,7 +103,7 @@ def _state_pairs(graph: Graph) -> dict[str, str]:
 
 
 def _named(item: Any, graph: Graph, compiled: Compiled) -> Arrays:
-    """By the inputs' first names. A lone array is for the first input."""
+    """One calibration item as arrays, keyed by each input's primary name. A bare array is for the first input."""
     if isinstance(item, Path):
         item = read_arrays(item)
     elif not isinstance(item, Mapping):
@@ -115,7 +118,11 @@ def _named(item: Any, graph: Graph, compiled: Compiled) -> Arrays:
 
 
 def _calls(arrays: Arrays, compiled: Compiled) -> Iterator[Arrays]:
-    """An array with one more axis than its input holds a call for each index of the first; the others serve all."""
+    """Splits the arrays into calls.
+
+    An array with one more axis than its input has one call at each index of its first axis. Any other is used in every
+    call.
+    """
     counts = {name: len(array) for name, array in arrays.items() if array.ndim == len(compiled.bounds(name)) + 1}
     if len(set(counts.values())) > 1:
         raise OptionError(f"--calibration: the inputs differ in their number of calls: {counts}")
