@@ -11,7 +11,10 @@ _FUSING = (ops.Windowed, ops.MatMul, ops.Elementwise)
 
 @replacer(ops.Elementwise, phase="layout")
 def transpose_after_activation(b: Builder, node: Node) -> dict[Value, Value] | None:
-    """The runtime folds batch norm and an activation into a convolution only if no Transpose lies between them."""
+    """Moves an elementwise op ahead of the Transpose that feeds it.
+
+    The runtime fuses batch norm and an activation into a convolution only if no Transpose lies between them.
+    """
     variable = [x for x in node.inputs if not x.constant]
     if len(variable) != 1 or len(variable[0].uses) > 1 or variable[0].shape != node.output.shape:
         return None

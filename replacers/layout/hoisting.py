@@ -1,4 +1,4 @@
-"""Leaves in a loop only its recurrence: the rest is computed before or after it, for all steps at once."""
+"""Moves all work that does not depend on a state out of a loop, to run before or after it on all steps at once."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ def hoist_out_of_loop(b: Builder, node: Node) -> dict[Value, Value] | None:
     may_be_idle = not (loop.trips and dims.at_most(1, loop.trips.scalar or 0))
 
     def stays(node: Node, varying: Sequence[bool]) -> bool:
-        """The runtime's pools refuse a batch of no steps."""
+        """Whether the node stays in the loop.
+
+        A pool does if there may be no steps: the runtime refuses an empty batch.
+        """
         return _expands(node, varying) or _cuts_gates(node) or (may_be_idle and isinstance(node.op, ops.Pool))
 
     over_time = OverTime(b, loop, stays)
@@ -36,7 +39,7 @@ def hoist_out_of_loop(b: Builder, node: Node) -> dict[Value, Value] | None:
 
 
 def _expands(node: Node, varying: Sequence[bool]) -> bool:
-    """Whether it broadcasts to more elements than it reads. All steps of such a value would not fit the cache."""
+    """Whether the node broadcasts to more elements than it reads. All steps of its result would not fit the cache."""
     read = sum(x.type.size for x, varies in zip(node.inputs, varying) if varies)
     excess = node.output.type.size - read
     excess = dims.substitute(excess, dict.fromkeys(dims.symbols(excess), 1))
@@ -44,13 +47,19 @@ def _expands(node: Node, varying: Sequence[bool]) -> bool:
 
 
 def _cuts_gates(node: Node) -> bool:
-    """One sequence with all gates is cheaper to step through than a sequence for each."""
+    """Whether the node slices one gate out of a product.
+
+    It stays in the loop, since stepping through one sequence with all gates is cheaper than through one for each gate.
+    """
     x = node.inputs[0].behind(ops.Add) if isinstance(node.op, ops.Slice) else None
     return bool(x and isinstance(x.node.op, ops.MatMul | ops.Convolution) and len(node.inputs[0].users) > 1)
 
 
 def _computes(value: Value) -> bool:
-    """Slicing one more sequence costs about as much as moving data within the body does."""
+    """Whether computing `value` takes arithmetic.
+
+    Mere data movement is not worth hoisting: it costs about as much as slicing one more sequence.
+    """
     kinds = (ops.MatMul, ops.Windowed, ops.Elementwise, ops.Reduce, ops.MVN)
     return value.dtype.kind == "f" and any(isinstance(node.op, kinds) for node in ancestors([value.node]))
 
@@ -75,7 +84,7 @@ def _unit_axes(x: Value) -> list[bool]:
 
 @replacer(ops.Loop, phase="layout")
 def sink_out_of_loop(b: Builder, node: Node) -> dict[Value, Value] | None:
-    """What only makes an item out of one value is done to the stack of that value."""
+    """Moves the last op of a stacked output behind the loop, if only one of its inputs changes from step to step."""
     loop = LoopView(node)
     sunk = {}
     for stack, item in loop.items.items():
@@ -95,9 +104,10 @@ def sink_out_of_loop(b: Builder, node: Node) -> dict[Value, Value] | None:
 
 
 def _keeps_its_shape(source: Value, item: Value) -> bool:
-    """An item has one shape in all steps. What it is made from need not, if the op broadcasts it.
+    """Whether `source`, from which the loop's stacked `item` is computed, can be stacked in its place.
 
-    A size that only the body knows is also 0 in a stack of no steps, and then fits no other operand's.
+    The item has the same shape in every step, but `source` may not if the op broadcasts it. Also, a size that is known
+    only inside the body is 0 in a stack of no steps, and would then not match a free size of another operand.
     """
     own_sizes = [size for size in source.shape if not dims.follows_from_inputs(size)]
     others_are_fixed = all(x is source or x.type.is_static for x in item.node.inputs)

@@ -18,7 +18,7 @@ class Moments(NamedTuple):
 
 @replacer(ops.Divide, ops.Multiply, phase="layout")
 def fuse_normalisation(b: Builder, node: Node) -> Value | None:
-    """(x - mean) / deviation, or times its reciprocal."""
+    """Matches (x - mean) / deviation, and (x - mean) * (1 / deviation)."""
     if isinstance(node.op, ops.Divide):
         candidates = [(node.inputs[0], _deviation(node.inputs[1]))]
     else:
@@ -51,7 +51,7 @@ def _reciprocal_deviation(value: Value) -> Moments | None:
 
 
 def _deviation(value: Value) -> Moments | None:
-    """For sqrt(mean((x - mean(x)) ** 2) + epsilon)."""
+    """Matches sqrt(mean((x - mean(x)) ** 2) + epsilon) over the last axes of x."""
     for variance, epsilon in _operands(value.node.inputs[0], ops.Add) if value.made_by(ops.Sqrt) else ():
         average, eps = variance.made_by(ops.ReduceMean), _number(epsilon)
         centred = _squared(variance.node.inputs[0]) if average else None
@@ -71,7 +71,7 @@ def _squared(value: Value) -> Value | None:
 
 
 def _operands(value: Value, kind: type[ops.Op]) -> Iterator[tuple[Value, Value]]:
-    """Both orders of the operands, if a `kind` computes the value."""
+    """Yields the two operands in both orders if an op of this `kind` computes `value`, and otherwise nothing."""
     if value.made_by(kind):
         yield value.node.inputs
         yield value.node.inputs[::-1]

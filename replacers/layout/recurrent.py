@@ -20,7 +20,7 @@ _SATURATED = 20  # past it, sigmoid and tanh are constant within float32's round
 
 @replacer(ops.CellStep, phase="layout")
 def step_to_sequence(b: Builder, node: Node) -> Sequence[Value]:
-    """A step that joined no sequence is a sequence of one, or ordinary ops where a kernel would not pay."""
+    """Turns a cell step that was not joined into a layer into a layer of one step, or into ordinary ops if faster."""
     ports = ops.Ports(*node.inputs)
     if isinstance(ports.w.constant, IdentityMatrix):  # its input is x W already
         states = [state for state in (ports.h0, ports.c0) if state]
@@ -36,7 +36,7 @@ def step_to_sequence(b: Builder, node: Node) -> Sequence[Value]:
 
 @replacer(ops.RNNSequence, phase="layout")
 def normalise_layer(b: Builder, node: Node) -> tuple[Value, ...] | None:
-    """Batch major, in the runtime's gate order, and without the features that its weights can stand for."""
+    """Makes a layer batch-major, puts its gates in the runtime's order, and folds what it can into its weights."""
     given = layer, ports = node.op, ops.Ports(*node.inputs)
     for normalise in (
         _batch_major,
@@ -61,7 +61,7 @@ def _batch_major(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) ->
 
 
 def _drop_idle_inputs(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> Layer:
-    """Zeros that are the default anyway, a mask of ones, and lengths that are sure to be full."""
+    """Drops the optional inputs that change nothing: zeros, a mask of ones, and lengths that are provably full."""
     idle: dict[str, None] = {}
     for name, default in (("h0", 0), ("c0", 0), ("peepholes", 0), ("projection_bias", 0), ("mask", 1)):
         value = getattr(ports, name)
@@ -87,7 +87,10 @@ def _sum_biases(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> 
 
 
 def _uncouple_gates(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> Layer:
-    """1 - sigmoid(a) is sigmoid(-a). The fourth gate is more work, so it is only for a cell that it makes plain."""
+    """Gives an LSTM with coupled input and forget gates a fourth gate, using 1 - sigmoid(a) = sigmoid(-a).
+
+    The fourth gate is more work, so this is done only if it makes the cell a plain LSTM, which has a kernel.
+    """
     cell = layer.cell
     plain = ops.Cell(ops.LSTM, cell.hidden_size, ops.LSTM.activations)
     if cell != plain.replace(input_forget=True) or ports.peepholes or ports.norm_scale:
@@ -101,7 +104,7 @@ def _uncouple_gates(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value])
 
 
 def _fold_hard_sigmoid(b: Builder, layer: ops.RNNSequence, ports: ops.Ports[Value]) -> Layer:
-    """The gates' weights take over its slope and offset, which leaves a clamp."""
+    """Folds the slope and the offset of a hard sigmoid into the gates' weights, which leaves only a clamp."""
     cell = layer.cell
     gates, *others = cell.activations
     if gates.name != "hard_sigmoid" or not others or cell.clip or ports.norm_scale or ports.w.dtype != F32:
