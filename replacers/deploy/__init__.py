@@ -1,4 +1,4 @@
-"""What the user asked to change: streaming state and preprocessing."""
+"""Applies the options for deployment: streaming state and preprocessing."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ ORDER = (placing,)
 
 
 def unfinished(node: Node) -> bool:
-    """Each variable is assigned a value of its own type."""
+    """Whether the node assigns a variable a value of another type than the variable's own."""
     if not isinstance(node.op, ops.Assign):
         return False
     read = node.graph.reads[node.op.variable_id]

@@ -1,4 +1,4 @@
-"""Gives a node the variable that holds what it needs of earlier chunks."""
+"""Adds the variables in which a node keeps what it needs from earlier chunks."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def carry(memory: Memory, own: OwnState) -> None:
 
 
 def carry_layer_state(node: Node, ports: list[int]) -> None:
-    """The states at `ports` of a layer or a loop start where the last call left them."""
+    """Makes the states at `ports` of a layer or a loop start where the previous call left them."""
     b, op = Builder(node.graph, node.origin), node.op
     if isinstance(op, ops.RNNSequence):
         inputs: list[Any] = list(ops.Ports(*node.inputs))
@@ -59,13 +59,16 @@ def carry_layer_state(node: Node, ports: list[int]) -> None:
 
 
 def _keeps_shape(initial: Value, following: Value) -> bool:
-    """A free size may go by another symbol after a step, but must not be computed from its old one."""
+    """Whether a step leaves the state's shape alone.
+
+    A free size may get a new symbol, but not become a sum or product.
+    """
     pairs = zip(initial.shape, following.shape)
     return all(old == new or (not isinstance(old, int) and dims.as_atom(new) is not None) for old, new in pairs)
 
 
 def _with_context(b: Builder, memory: Memory, effect: ops.Shifted) -> Value:
-    """What the node puts before the first step becomes the steps that came before this chunk."""
+    """Rebuilds a node that pads before the first step, so that the previous chunk's last steps replace the padding."""
     node, port, axis, _, _ = memory
     op, x, steps = node.op, node.inputs[port], effect.before
     if isinstance(op, ops.Concat):
@@ -82,7 +85,7 @@ def _with_context(b: Builder, memory: Memory, effect: ops.Shifted) -> Value:
 
 
 def _slid(b: Builder, memory: Memory, effect: ops.Shifted, op: ops.Op, x: Value, name: str = "context") -> Value:
-    """The result of `op`, a window that slides over `x` and its context."""
+    """Applies the sliding-window `op` to `x`, with the stored context in place of its leading padding."""
     node, port, axis, _, _ = memory
     steps = effect.before
     joined = _after_context(b, memory, x, _filled(b, x, axis, steps, effect.fill or 0), steps, name)
@@ -95,7 +98,10 @@ def _slid(b: Builder, memory: Memory, effect: ops.Shifted, op: ops.Op, x: Value,
 
 
 def _with_overlap(b: Builder, memory: Memory, effect: ops.Expanded) -> Value:
-    """The steps before this chunk are upsampled again, for what they add to its first steps."""
+    """Rebuilds a transposed convolution whose windows overlap.
+
+    The previous chunk's last steps are upsampled again, since they contribute to this chunk's first outputs.
+    """
     node, port, axis, _, _ = memory
     x, repeated = node.inputs[port], effect.reach * effect.steps
     joined = _after_context(b, memory, x, _filled(b, x, axis, effect.reach, 0), effect.reach)
@@ -104,7 +110,10 @@ def _with_overlap(b: Builder, memory: Memory, effect: ops.Expanded) -> Value:
 
 
 def _after_context(b: Builder, memory: Memory, x: Value, initial: Value, steps: int, name: str = "context") -> Value:
-    """`x` behind the `steps` steps that came before it, which are `initial` in the first call."""
+    """Returns `x` with the previous `steps` steps in front of it, and stores the steps that the next call needs.
+
+    In the first call, `initial` takes the place of the previous steps.
+    """
     node, _, axis, margin, _ = memory
     variable = unused_name(node.graph, f"{node.origin.name}/{name}")
     joined = b.concat([b.read_state(variable, initial), x], axis)

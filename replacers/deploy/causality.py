@@ -1,7 +1,7 @@
 """Proves that a graph can run a chunk at a time, and finds the nodes that must remember something for that.
 
-In each call, a tensor that time reaches holds a window of what it would hold for the whole sequence: the chunk's own
-steps, and a margin around them. Every op must keep that true, by its axis map.
+The invariant is that, in each call, a tensor with a time axis holds a window of what it would hold for the whole
+sequence: the chunk's own steps, and a `Margin` around them. Each op's axis map must show that the op preserves this.
 """
 
 from __future__ import annotations
@@ -43,7 +43,11 @@ _KNOWN_STARTS = ops.Pad | ops.Concat | ops.AvgPool  # `carrying` knows what thes
 
 
 class Margin(NamedTuple):
-    """The steps that a tensor holds besides the chunk's own: real ones before them, and provisional ones after them."""
+    """How many steps a tensor holds besides the chunk's own.
+
+    Steps `before` the chunk are real ones, from earlier chunks. Steps `after` it are provisional, since they come from
+    padding where the next chunk will be. They must be cut off before they reach an output.
+    """
 
     before: int = 0
     after: int = 0
@@ -54,7 +58,7 @@ class _View(NamedTuple):
     margin: Margin
 
     def finest(self, x: Value) -> _View:
-        """An axis in which the steps lie end to end, as after upsampling, is itself time, at a higher rate."""
+        """Treats the whole axis as time, at a higher rate, if each step is a run of it, as after upsampling."""
         (axis, size, inner), (before, after) = self
         if not isinstance(inner, int) or size * inner != x.shape[axis]:
             return self
@@ -62,7 +66,7 @@ class _View(NamedTuple):
 
 
 class Memory(NamedTuple):
-    """A node that needs something of earlier chunks. Time enters it at `port` along `axis`, with a `margin`."""
+    """A node that needs data from earlier chunks. Time enters it at `port` along `axis`, with a `margin`."""
 
     node: Node
     port: int
@@ -72,7 +76,7 @@ class Memory(NamedTuple):
 
 
 class Causality:
-    """`time` holds the inputs' time axes. No chunk has fewer steps than `shortest`."""
+    """Follows time through the graph. `time` holds the inputs' time axes, and `shortest` is the least chunk size."""
 
     def __init__(self, graph: Graph, time: Mapping[Value, Place], own: OwnState, shortest: int) -> None:
         self.graph, self.own, self.shortest = graph, own, shortest
@@ -81,11 +85,14 @@ class Causality:
         self.memories: list[Memory] = []
         self._symbols = {symbol for length in self.lengths for symbol in dims.symbols(length)}
         self._margins: dict[Value, Margin] = {}
-        self._endings: dict[Value, Node] = {}  # what follows from the chunk's end, and the node that reads that end
-        self._from_state = set(own.values)  # what the model's own state reaches, and time does not
+        self._endings: dict[Value, Node] = {}  # values computed from the chunk's last step, and the node that read it
+        self._from_state = set(own.values)  # values computed from the model's own state that have no time axis
 
     def prove(self, state_outputs: Collection[Node]) -> list[Memory]:
-        """What only makes the model's own next state is the model's affair."""
+        """Returns the nodes that need a variable, or raises for one that cannot stream.
+
+        A node that only feeds the `state_outputs` is never refused, since the model defines its own next state.
+        """
         answers = [result for result in self.graph.results if result not in state_outputs]
         needed = set(ancestors(answers or self.graph.results[:1]))
         for node in self.graph.ordered():
@@ -122,7 +129,10 @@ class Causality:
         return self._margins.get(x, Margin())
 
     def _spreads(self, node: Node) -> bool:
-        """A tensor that has the length's size, but no data along it, must be the same at every step."""
+        """Whether a node whose inputs have no time makes a tensor as long as the sequence, as a Broadcast may.
+
+        Such a tensor must be the same at every step, so a node that could make its steps differ is refused.
+        """
         is_spread = False
         for output in node.outputs:
             for axis, size in enumerate(output.shape):
@@ -157,14 +167,21 @@ class Causality:
         self._endings.update((output, node) for output in node.outputs if output not in step.onward)
 
     def _views(self, node: Node, timed: list[int]) -> dict[int, _View]:
-        """The time of the inputs, by port. It is seen at a finer rate where the node needs that."""
+        """The time axis and margin of each input, by port.
+
+        They are taken at the upsampled rate if the node needs that.
+        """
         views = {port: _View(self.places[x], self._margin(x)) for port in timed for x in [node.inputs[port]]}
         if _have_one_rate(views) and passage(node, timed[0], views[timed[0]].place).effect is not ops.Effect.MIXED:
             return views
         return {port: view.finest(node.inputs[port]) for port, view in views.items()}
 
     def _check_others(self, node: Node, timed: list[int], step: Passage) -> None:
-        """An input without time must be the same for every step and in every call, unless it starts the sequence."""
+        """Checks the node's inputs that have no time.
+
+        Each must be the same at every step and in every call, unless it is an initial state or is joined in front of
+        the sequence.
+        """
         starts = [port for port, _ in states_of(node)] if step.effect is ops.Effect.FORWARD else []
         is_join = isinstance(node.op, ops.Concat) and isinstance(step.effect, ops.Shifted)
         for port, x in enumerate(node.inputs):
@@ -193,7 +210,10 @@ class Causality:
             self.memories.append(memory)
 
     def _reads_only_the_end(self, step: Passage, margin: Margin) -> bool:
-        """Where the length is a number, a cut of the last steps looks like one that drops the first."""
+        """Whether a slice takes just the last step.
+
+        At a fixed length, its axis map calls that dropping the first steps.
+        """
         effect, sizes = step.effect, [place.size for place in step.onward.values()]
         is_cut = (
             isinstance(effect, ops.Shifted) and effect.after == effect.reach == 0 and margin.before + effect.before < 0
@@ -201,7 +221,10 @@ class Causality:
         return is_cut and sizes == [1]
 
     def _end(self, node: Node, effect: ops.AnyEffect, margin: Margin) -> None:
-        """The chunk's end is the end of all that has been fed so far."""
+        """Records a node that reads the end of the sequence.
+
+        The end of the chunk serves, if it has the steps needed.
+        """
         if margin.after or (isinstance(effect, ops.Last) and effect.steps > margin.before + self.shortest):
             raise refusal(node, COUNTS)
         self._endings.update(dict.fromkeys(node.outputs, node))
@@ -223,7 +246,7 @@ class Causality:
             self._visit_body(node, body)
 
     def _visit_body(self, holder: Node, body: Graph) -> None:
-        """A loop along another axis may bring time into its states, so its body is visited until they are settled."""
+        """Visits a body until nothing changes, since a loop along another axis may bring time into its states."""
         known = None
         while known != (known := [self.places.get(x) for x in body.inputs]):
             for inner in body.ordered():
@@ -269,7 +292,7 @@ def _have_one_rate(views: Mapping[int, _View]) -> bool:
 
 
 def _common_margin(node: Node, views: Mapping[int, _View], along: Mapping[int, int]) -> Margin:
-    """All inputs that have time must have it on the axes that go together, step beside step."""
+    """The margin of the node's combined inputs. Refuses the node unless their time axes line up step for step."""
     if any(along.get(port) != view.place.axis for port, view in views.items()) or not _have_one_rate(views):
         raise refusal(node, MIXES)
     margins = [view.margin for view in views.values()]
@@ -277,7 +300,10 @@ def _common_margin(node: Node, views: Mapping[int, _View], along: Mapping[int, i
 
 
 def _margin_after(node: Node, effect: ops.AnyEffect, margin: Margin) -> Margin:
-    """Steps dropped at the end, past the provisional ones, delay the sequence, which uses up steps before it."""
+    """The margin of an op's result. Refuses an op that looks ahead or takes strides.
+
+    Dropping more steps at the end than are provisional is a delay, which uses up steps of the margin before the chunk.
+    """
     if isinstance(effect, ops.Expanded):
         before, after = margin.before * effect.steps, margin.after * effect.steps + effect.after
     elif isinstance(effect, ops.Shifted):
@@ -308,14 +334,14 @@ def _how_it_mixes(node: Node) -> str:
 
 
 def _is_mask(x: Value) -> bool:
-    """Whether it compares positions with given lengths, which then count the steps of each chunk."""
+    """Whether `x` compares positions with an input of lengths. In a stream, those count the steps of each chunk."""
     flags = x.behind(ops.Convert | ops.Reshaping | ops.Transpose | ops.Tile | ops.Broadcast | ops.LogicalNot).node
     sides = [side.behind(ops.Convert | ops.Movement) for side in flags.inputs]
     return isinstance(flags.op, ops.Less | ops.LessEqual) and any(side.made_by(ops.Parameter) for side in sides)
 
 
 def _counts_steps(iteration: Value) -> bool:
-    """Comparing the step with given lengths is no counting."""
+    """Whether a loop's body depends on the iteration number, other than by comparing it with run-time lengths."""
     return any(
         _counts_steps(user.output)
         if isinstance(user.op, ops.Convert | ops.Reshaping | ops.Broadcast)

@@ -9,13 +9,16 @@ import numpy as np
 from mo_rnn.plugin import ConversionError, Evaluator, Graph, dims, draw_inputs, refusal
 
 _CHUNKS = (1, 2, 1, 3)
-_TOLERANCE = 2e-2  # a lost state shows far above it, and a value that rounds the other way below
+_TOLERANCE = 2e-2  # a lost state causes a far larger error, and a rounding difference a smaller one
 
 
 def check_chunks(
     whole: Graph, streamed: Graph, time: Mapping[str, int], pairs: Mapping[str, str], shortest: int
 ) -> None:
-    """`time` gives the time axis of each input that has one. The state of `pairs` is fed back."""
+    """Refuses the model if `streamed` on chunks differs from `whole` on the whole sequence.
+
+    `time` gives the time axis of each input that has one. The outputs in `pairs` are fed back into their inputs.
+    """
     chunks = [steps + shortest - 1 for steps in _CHUNKS]
     expected, inputs = _whole_answers(whole, time, pairs, sum(chunks))
     evaluate, answers, start = Evaluator(streamed), [], 0
@@ -34,7 +37,7 @@ def check_chunks(
 def _whole_answers(
     graph: Graph, time: Mapping[str, int], pairs: Mapping[str, str], steps: int
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    """The outputs and the inputs by name; none if the model cannot be evaluated on made-up inputs."""
+    """The outputs and the inputs of one run, by name. Both are empty if generated inputs do not suit the model."""
     inputs = {node.op.name: node.output for node in graph.parameters}
     others = [x for name, x in inputs.items() if name not in time and name not in pairs]
     if any(x.dtype.kind != "f" for x in others):  # these may be lengths, which count within each chunk

@@ -1,6 +1,6 @@
 """Gives every delay one spelling: steps are put in front first, and dropped at the end afterwards.
 
-A delay may drop its steps first, as `concat(zeros, x[:-1])` does. A chunk cannot, since the next one needs them.
+A model may drop the last steps first, as `concat(zeros, x[:-1])` does. In a stream, the next chunk needs those steps.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from mo_rnn.plugin import Builder, Graph, Node, Place, Value, needs_memory, ops,
 
 
 def delay_to_reorder(graph: Graph, time: Mapping[Value, Place]) -> dict[Value, Value] | None:
-    """Builds one such delay in the other order, and returns what it replaces."""
+    """Finds a delay that drops its steps first, and rebuilds it. Returns the replacement, or None if there is none."""
     for node in graph.ordered():
         for port, x in enumerate(node.inputs):
             if x in time and not node.op.bodies and needs_memory(effect := passage(node, port, time[x]).effect):
@@ -22,7 +22,10 @@ def delay_to_reorder(graph: Graph, time: Mapping[Value, Place]) -> dict[Value, V
 
 
 def _shortened(x: Value, time: Mapping[Value, Place]) -> tuple[list[Node], int] | None:
-    """The Slice that dropped the last steps of `x` and the stepwise ops since, and how many steps it dropped."""
+    """Looks back from `x`, through stepwise ops, for a Slice that drops the last steps.
+
+    Returns that Slice followed by those ops, and the number of steps dropped.
+    """
     chain: list[Node] = []
     while len(timed := [port for port, y in enumerate(x.node.inputs) if y in time]) == 1 and not x.node.op.bodies:
         node, source = x.node, x.node.inputs[timed[0]]

@@ -1,4 +1,4 @@
-"""Models that take one step or one frame a call, where no sequence is at hand to prove anything about."""
+"""Checks for models that take one step or one fixed frame a call, where `causality` has no time axis to follow."""
 
 from __future__ import annotations
 
@@ -34,9 +34,9 @@ _FREE_LENGTH = "Export the model with a free length."
 
 
 def passes_all_its_state(flows: Sequence[Flow], own: OwnState, may_look_ahead: bool) -> bool:
-    """Whether nothing along time would need a state that the model does not pass on itself.
+    """Whether the model itself passes on all the state that its ops along time need.
 
-    A window that is padded at both ends to look ahead cannot have a context, so it works within the frame.
+    With `may_look_ahead`, a window that is padded at both ends is taken to work within the frame, and to need no state.
     """
     for flow in flows:
         for node, effect in flow.effects.items():
@@ -74,7 +74,10 @@ def _pads_or_runs(node: Node, effect: ops.AnyEffect, own: OwnState, places: Mapp
 
 
 def check_axes_of_one(graph: Graph, time: Mapping[Value, Place], own: OwnState, may_mix: bool) -> None:
-    """Where a call is one step, any axis of size 1 may be time. None may be padded or run along; or even mixed."""
+    """Refuses an op that pads or accumulates along an axis of size 1, since in a call of one step that may be time.
+
+    Unless `may_mix`, any other op that computes along such an axis is refused too.
+    """
     for node in graph.all_nodes():
         for axis in node.axis_map() if not states_of(node) else ():
             for port, number in axis.inputs.items():
@@ -91,7 +94,7 @@ def check_axes_of_one(graph: Graph, time: Mapping[Value, Place], own: OwnState, 
 
 
 def _holds_no_data(x: Value) -> bool:
-    """Whether it is sizes or a constant. What data picks out of a constant table is data."""
+    """Whether `x` is only sizes or a constant. Rows that the input selects from a constant table count as data."""
     moved = x.behind(ops.Movement, lambda node: node.op.data_inputs == 1 and all(map(_is_known, node.inputs[1:])))
     return _is_known(x) or bool(moved.constant)
 
@@ -101,7 +104,11 @@ def _is_known(x: Value) -> bool:
 
 
 def check_no_merged_time(graph: Graph) -> None:
-    """One step that is merged with its features, as into a waveform, leaves no trace. So no axis may look only back."""
+    """Refuses an op that looks only backwards along any axis.
+
+    A reshape can merge a single step with its features, as into a waveform, without leaving a trace. So any axis may be
+    time.
+    """
     for node in graph.all_nodes():
         for axis in node.axis_map() if not (states_of(node) or node.op.bodies) else ():
             for port, number in axis.inputs.items():
@@ -123,7 +130,10 @@ def _looks_only_back(node: Node, effect: ops.AnyEffect, axis: int) -> bool:
 
 
 def single_steps(graph: Graph, own: OwnState, sequences: Collection[Value]) -> list[Node]:
-    """The layers of one step whose state the model does not pass on itself. Longer ones run along other axes."""
+    """The layers that take one step a call and need a variable for their state. Refuses those that cannot stream.
+
+    Layers of several steps are left out, since they must run along another axis than time.
+    """
     layers = [layer for layer in recurrences(graph) if sequence_axes(layer) and own.hidden_ports(layer)]
     steps = list(filter(is_one_step, layers))
     if not (own.values or sequences) and (longer := [layer for layer in layers if layer not in steps]):
@@ -140,7 +150,9 @@ def single_steps(graph: Graph, own: OwnState, sequences: Collection[Value]) -> l
             raise refusal(layer, "it starts from what another step of the same call computed, as a decoder does")
         if not {x.node for x in sequences}.isdisjoint(ancestors(initial)):
             raise refusal(
-                layer, "it starts from its sequence, of which one step cannot tell first from last", _FREE_LENGTH
+                layer,
+                "its initial state comes from the sequence, and one step cannot show from which end",
+                _FREE_LENGTH,
             )
         if sequences and _reads_a_final_state(layer, steps):
             raise refusal(layer, "it reads another layer's final state, so it may not step along time", _FREE_LENGTH)
@@ -148,7 +160,10 @@ def single_steps(graph: Graph, own: OwnState, sequences: Collection[Value]) -> l
 
 
 def _reads_a_final_state(layer: Node, others: Collection[Node]) -> bool:
-    """For one step that state is also the only output, but in a longer sequence it would be the last one."""
+    """Whether the layer's input comes from another layer's final state.
+
+    For one step that state equals the step's output, but for a longer sequence it would not.
+    """
     finals = {final for other in others for _, final in states_of(other)}
     sequences = [x for x, _ in sequence_axes(layer)]
     earlier = (x for node in ancestors(x.node for x in sequences) for x in node.inputs)
@@ -156,7 +171,10 @@ def _reads_a_final_state(layer: Node, others: Collection[Node]) -> bool:
 
 
 def _untraced(layer: Node) -> UnsupportedError:
-    """The error for a layer whose steps lead back to no input. An op that has no axis map is where they end."""
+    """The error for a layer whose steps cannot be traced to an input.
+
+    It names an op with no axis map, if there is one.
+    """
     for node in reversed(ancestors(x.node for x, _ in sequence_axes(layer))):
         takes_data = not all(_holds_no_data(x) for x in node.inputs if x)
         if takes_data and not (node.op.bodies or isinstance(node.op, ops.ShapeOf) or node.axis_map()):
@@ -165,9 +183,9 @@ def _untraced(layer: Node) -> UnsupportedError:
 
 
 def check_no_baked_length(graph: Graph, lengths: Collection[int], kept: Collection[str]) -> None:
-    """For a length that could not be freed: a factor such as 1 / T may be all that is left of a read of it.
+    """Refuses a factor such as 1 / T where the length cannot be freed, since it may be part of a mean over time.
 
-    Halving, doubling and 1 are too common to tell anything.
+    The factors 0.5, 1 and 2 are too common to suspect.
     """
     for node in graph.all_nodes() if "*" not in kept else ():
         if isinstance(node.op, ops.Multiply | ops.Divide) and node.origin.name not in kept:

@@ -1,4 +1,4 @@
-"""Applies what the user asked for: the placing of state, and preprocessing."""
+"""The deploy phase's one replacer, which applies the options for state and for preprocessing in order."""
 
 from __future__ import annotations
 

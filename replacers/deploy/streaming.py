@@ -27,11 +27,15 @@ from .chunk_check import check_chunks
 from .delays import delay_to_reorder
 from .frames import check_axes_of_one, check_no_baked_length, check_no_merged_time, passes_all_its_state, single_steps
 
-_LONG = 1 << 20  # steps; in so long a sequence no slice is cut short, and every size is a plain sum
+_LONG = 1 << 20  # the proof assumes this many steps, so that no slice is clamped and sizes stay simple sums
 
 
 def with_hidden_state_carried(graph: Graph, stream: Stream, options: Options) -> Graph:
-    """Gives a variable to all that must outlast a call, and that the model does not pass on itself."""
+    """Adds a variable for everything that must outlast a call and that the model does not pass on itself.
+
+    There are three cases. A call of one step only needs its layers' states kept. A model with its own state and a fixed
+    length may work in frames, and need nothing added. Any other must be proved causal.
+    """
     model = _Streamed(graph, stream, dict(options.state_pairs))
     has_frames = bool(model.own.values) and None not in stream.file_lengths
     if not stream.time_axes or set(model.lengths) == {1}:
@@ -69,7 +73,7 @@ def _proved(model: _Streamed, options: Options) -> Graph:
 
 
 class _Streamed:
-    """A graph with its time axes and its own state. A change that copies the graph gives a new one."""
+    """A graph, with its time axes and its own state. Methods that copy the graph return a new `_Streamed`."""
 
     def __init__(self, graph: Graph, stream: Stream, pairs: Mapping[str, str]) -> None:
         self.graph, self.stream, self.pairs = graph, stream, pairs
@@ -91,6 +95,7 @@ class _Streamed:
         return _Streamed(substituted(self.graph, sizes), self.stream, self.pairs)
 
     def at_chunk_sizes(self) -> Graph:
+        """The graph with each time axis at the chunk size that the user asked for."""
         pairs = zip(self.lengths, self.stream.chunks)
         sizes = {symbol: input_dim(symbol.name, chunk) for length, chunk in pairs for symbol in dims.symbols(length)}
         return substituted(self.graph, sizes) if sizes else self.graph

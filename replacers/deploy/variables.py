@@ -47,7 +47,7 @@ def hide_pairs(graph: Graph, pairs: Mapping[Node, Node]) -> Graph:
 
 
 def _sizes_from_other_inputs(graph: Graph, pairs: Mapping[Node, Node]) -> dict[dims.Symbol, Dim]:
-    """A state's free dimension, usually its batch, has the size of what it goes along with."""
+    """For each free dimension of a state, usually its batch, the size of the data axis that it lines up with."""
     free = [(state, axis) for state in pairs for axis, dim in enumerate(state.output.shape) if not isinstance(dim, int)]
     inputs = [node.output for node in graph.parameters if node not in pairs and free]
     others = [(x.shape[axis], Flow(x, axis, only_kept=True)) for x in inputs for axis in range(x.rank)]
@@ -63,7 +63,7 @@ def _sizes_from_other_inputs(graph: Graph, pairs: Mapping[Node, Node]) -> dict[d
 
 
 def _first_size(state: Node, axis: int) -> int:
-    """A free axis that grows with each call starts empty. One that is only broadcast starts as a single zero."""
+    """The initial size of a state's free axis: 0 if it grows with each call, and 1 if it is only broadcast."""
     x = state.output
     effects = Flow(x, axis, only_kept=True).effects
     if any(
@@ -81,7 +81,7 @@ def _first_size(state: Node, axis: int) -> int:
 
 
 def _read_sizes_from(variable: Value, sizes: Sequence[Dim], axes: Sequence[int]) -> None:
-    """Shape arithmetic that read these sizes off the input now reads them off the variable."""
+    """Makes the shape arithmetic that read these sizes from the state's input read them from the variable."""
     graph = variable.node.graph
     own = {symbol: variable.shape[axis] for size, axis in zip(sizes, axes) for symbol in dims.symbols(size)}
     for node in graph.all_nodes() if own else ():
@@ -99,7 +99,10 @@ def _read_sizes_from(variable: Value, sizes: Sequence[Dim], axes: Sequence[int])
 
 
 def expose_variables(graph: Graph) -> None:
-    """Each variable becomes the input NAME/in and the output NAME/out. NAME/initial is added unless that is zero."""
+    """Turns each variable into the input NAME/in and the output NAME/out.
+
+    A variable that does not start at zero also gets the output NAME/initial.
+    """
     for name, read in list(graph.reads.items()):
         initial, assign = read.inputs[0], graph.assigns.get(name)
         shape = [
