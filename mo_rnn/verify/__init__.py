@@ -1,7 +1,8 @@
 """Checks an IR on OpenVINO against its source, and finds the first tensor at which they part.
 
-The IR is a black box, and nothing here uses the converter's reading of batch, time or state: `trials` asks the source
-(`references`) for answers, at other sizes through `resizing` and for consecutive calls through `streaming`.
+The IR is a black box. Nothing here uses what the converter decided about batch, time or state, since a wrong decision
+would then confirm itself. `trials` makes the calls, and `references` runs the source for the expected answers.
+`resizing` does that at a changed batch or length, and `streaming` for consecutive calls.
 """
 
 from __future__ import annotations
@@ -123,14 +124,17 @@ class _Check:
         return [x.difference for x in found if x.difference.error > self._tolerance]
 
     def _counts(self, trial: Trial, found: Sequence[_Compared]) -> bool:
-        """A mismatch with one of several readings of the source neither confirms the IR nor proves it wrong."""
+        """Whether the trial counts.
+
+        A mismatch does not if the source may have been misread; it is noted as not checked.
+        """
         if trial.doubt and (wrong := self._wrong(found)):
             self._remarks.not_checked(f'the output "{wrong[0].tensor}", which differs from the source; {trial.doubt}')
             return False
         return True
 
     def _first_inner_divergence(self, trial: Trial, setting: Setting) -> Difference | None:
-        """Compares every tensor that still has its source's name in the IR; or of a user's arrays, those given."""
+        """The earliest tensor that differs, among those that the IR still has or the user gave arrays for."""
         order = {name: place for place, name in enumerate(self._file.tensors) if name in self._compiled.tensors}
         with contextlib.suppress(Rejected, ConversionError):
             if trial.inner:

@@ -1,6 +1,6 @@
 """Finds the numbers in a file that may stem from a size that it fixes.
 
-With that size freed, the source keeps them, so it may agree with an IR that is wrong in the same way.
+When that size is freed, the source keeps those numbers. It could then agree with an IR that wrongly kept them too.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from ..types.dims import Dim, Symbol
 
 class BakedSize(NamedTuple):
     node: Node
-    is_forced: bool  # it has to follow the size, so the freed source computes nonsense if it runs at all
+    is_forced: bool  # the number must change with the size, so the freed source is wrong at any other
 
 
 def baked_sizes(graph: Graph, old: Mapping[Symbol, int], kept: Collection[str]) -> Iterator[BakedSize]:
@@ -42,7 +42,7 @@ def baked_sizes(graph: Graph, old: Mapping[Symbol, int], kept: Collection[str]) 
 
 
 def spelled_steps(graph: Graph) -> Iterator[tuple[Dim, list[Node]]]:
-    """The sizes of the axes whose first three or more steps are taken one by one, each with the nodes that do so."""
+    """Finds unrolled axes, whose first three or more steps are read one by one. Yields each size with its readers."""
     taken: dict[tuple[Value, int], dict[Dim | None, Node]] = {}
     for node in graph.all_nodes():
         is_one_slice = isinstance(node.op, ops.Slice) and node.inputs[2].scalar == (node.inputs[1].scalar or 0) + 1
@@ -54,13 +54,13 @@ def spelled_steps(graph: Graph) -> Iterator[tuple[Dim, list[Node]]]:
 
 
 def _old_sizes(dim: Dim, old: Mapping[Symbol, int]) -> set[int]:
-    """What the dimension was in the file, if it has been freed."""
+    """The size that a freed dimension had in the file, as a set of one. Empty for any other dimension."""
     size = dims.substitute(dim, old)
     return {size} if isinstance(size, int) and not isinstance(dim, int) else set()
 
 
 def _is_forced(node: Node, met: Collection[int], freed: Collection[int]) -> bool:
-    """A Reshape's target, the bound of a loop, or lengths that were all full."""
+    """Whether the node holds the old size in a Reshape's target, in a loop's bound, or as every row's length."""
     if isinstance(node.op, ops.Reshape) and met:
         before, after = (math.prod(n for n in x.shape if isinstance(n, int)) for x in (node.inputs[0], node.output))
         return bool(after and before % after)
@@ -71,7 +71,7 @@ def _is_forced(node: Node, met: Collection[int], freed: Collection[int]) -> bool
 
 
 def _is_position(node: Node, old: Mapping[Symbol, int]) -> bool:
-    """A position or a window on a freed axis, which may have been counted from its old end."""
+    """Whether the node has a position or a window on a freed axis that may have been computed from the old size."""
     op, shape = node.op, node.inputs[0].shape if node.inputs[0] else ()
     if isinstance(op, ops.Slice | ops.Gather):
         positions = [number for x in node.inputs[1:] if (number := _number(x)) is not None]
@@ -91,7 +91,7 @@ def _is_position(node: Node, old: Mapping[Symbol, int]) -> bool:
 
 
 def _may_follow(node: Node, size: int, meets_axis: bool) -> bool:
-    """A factor such as 1/T, or an axis that the node gives a multiple of the old size."""
+    """Whether the node has a factor such as 1/T, or repeats data to a multiple of the old size."""
     if isinstance(node.op, ops.Multiply | ops.Divide):
         factors = [number for x in node.inputs if x and x.dtype.kind == "f" and (number := _number(x))]
         return any(
@@ -105,7 +105,7 @@ def _may_follow(node: Node, size: int, meets_axis: bool) -> bool:
 
 
 def _number(x: Value | None) -> float | None:
-    """The one number that a small constant holds."""
+    """The value of a small constant whose elements are all equal, or else None."""
     if x is None or not x.constant or not 0 < x.constant.size <= 1024:
         return None
     numbers = np.unique(x.constant.array())

@@ -19,7 +19,11 @@ class Difference(NamedTuple):
 
 
 def difference(tensor: str, got: np.ndarray, expected: np.ndarray) -> Difference:
-    """The largest error, relative to the largest expected value above 1. For ids and flags, the share that differs."""
+    """The error of a tensor.
+
+    For floats and bytes it is the largest difference, divided by the largest expected value if that is above 1. For
+    other types, such as ids and flags, it is the share of elements that differ.
+    """
     if got.shape != expected.shape:
         return Difference(tensor, math.inf, f"its shape is {list(got.shape)}, not {list(expected.shape)}")
     equal = (got == expected) | ((got != got) & (expected != expected))
@@ -42,7 +46,10 @@ def is_near(a: np.ndarray, b: np.ndarray, tolerance: float = 1e-6) -> bool:
 
 
 class Answer(NamedTuple):
-    """An expected tensor. For a new batch of `rows`, it comes in `parts`, one for each `group` of rows."""
+    """An expected tensor.
+
+    With a new batch of `rows`, the source ran on `group` rows at a time, and `parts` holds the result of each run.
+    """
 
     parts: Sequence[np.ndarray]
     rows: int = 0

@@ -47,7 +47,7 @@ class Compiled:
         return [(size.min_length, math.inf if size.max_length < 0 else size.max_length) for size in shape]
 
     def variable_shape(self, names: Sequence[str]) -> list[int | None] | None:
-        """What is declared for the variable that has one of these names."""
+        """The declared shape of the variable that has one of these names, if there is one."""
         return next((_sizes(self._variables[name].data_shape) for name in names if name in self._variables), None)
 
     def default_precision(self) -> str:
@@ -69,11 +69,11 @@ class Compiled:
         return results
 
     def latest_call(self, setting: Setting) -> Callable[[], object]:
-        """Repeats the last call of `run`. Its tensors are still bound, so next to no time is spent in Python."""
+        """A function that repeats the last call of `run`, for timing. Its tensors stay bound, so Python adds little."""
         return functools.partial(self._request((), setting).infer, share_outputs=True)
 
     def in_effect(self, setting: Setting) -> Setting:
-        """What the runtime makes of it on this machine."""
+        """The precision and the number of threads that the runtime really uses for `setting` on this machine."""
         read = self._request((), setting).get_compiled_model().get_property
         return Setting(read("INFERENCE_PRECISION_HINT").get_type_name(), read("INFERENCE_NUM_THREADS"))
 
@@ -84,7 +84,10 @@ class Compiled:
             return request.results
 
     def _initial_states(self, request: Any, call: Arrays) -> Arrays:
-        """Zeros, or the output NAME/initial. A free axis is the batch, or else starts with a size of 1 or 0."""
+        """The first values of the exposed states: the output NAME/initial where there is one, and else zeros.
+
+        For a free axis it tries the sizes in the call, then 1 and 0, until the state comes back in the same shape.
+        """
         names = [name for name in self._exposed if f"{name}/in" not in call]
         sizes = [size for array in call.values() for size in array.shape]
         starts = []
@@ -105,7 +108,7 @@ class Compiled:
         return np.zeros(shape, self.dtype(name))
 
     def _request(self, inner: tuple[str, ...], setting: Setting) -> Any:
-        """One for all trials: a second request with another batch corrupts a stateful model's memory."""
+        """The inference request, shared by all trials: a second one with another batch corrupts a stateful model."""
         if self._latest[0] != (inner, setting):
             self._latest = (None, None)
             with _runtime_errors("compile"):

@@ -26,7 +26,10 @@ Axis: TypeAlias = tuple[str, int]  # an input's name, and one of its axes
 
 
 class FileModel:
-    """`fixed` holds the sizes that the file fixes. Where it leaves one free, `graph` has the user's."""
+    """The extracted source.
+
+    `fixed` holds the sizes that the file fixes; `graph` has the user's sizes for the others.
+    """
 
     def __init__(self, source: Any, options: Options, registry: Registry) -> None:
         self._extraction = pipeline.load(source, options, registry)
@@ -52,7 +55,7 @@ class FileModel:
         }
 
     def _fix_unrolled_lengths(self) -> None:
-        """A file may call a length free and still spell out its steps. It answers only at that length."""
+        """Treats a length as fixed if the file declares it free but unrolls its steps, since it runs at no other."""
         if all(None not in (x.shape or ()) for x in self._declared.values()):
             return
         as_declared = [x.replace(shape=None) if self._declared[name].shape else x for name, x in self.specs.items()]
@@ -68,7 +71,7 @@ class FileModel:
                     self._declared[name] = declared._replace(shape=shape)
 
     def _cuts(self) -> dict[str, SourceInput]:
-        """What the file tells of the inner tensors that `--input` names."""
+        """The types and shapes, as far as the file tells them, of the inner tensors that `--input` names."""
         cuts = {name: SourceInput(name) for name in self.specs if name not in self._declared}
         bare = tuple(InputSpec(name) if name in cuts else spec for name, spec in self.specs.items())
         with contextlib.suppress(ConversionError):
@@ -104,7 +107,7 @@ class FileModel:
         )
 
     def with_inputs(self, types: Mapping[str, tuple[DType, Sequence[Dimension]]]) -> Graph:
-        """The file's ops and numbers, as if it had declared these inputs. Nothing is adapted to them."""
+        """Extracts the file as if it had declared these input types. Its constants are not adapted to them."""
         source = self.model.graph
         inputs = [x if x.name in self._frozen else SourceInput(x.name) for x in source.inputs]
         undeclared = SourceGraph(source.nodes, inputs, source.outputs, source.constants, source.effects)

@@ -21,7 +21,7 @@ from .references import Rejected
 
 Sizes: TypeAlias = dict[Axis, int]  # for every axis of every input that the IR takes
 
-_MOST_POSITIONS = 20_000  # along one input's free axes; an image must not be drawn as long and as wide as a sound
+_MOST_POSITIONS = 20_000  # limits the product of one input's free sizes, so that an image does not get huge
 
 
 class Interface:
@@ -72,7 +72,10 @@ class Interface:
                 yield sizes
 
     def check_types(self, sizes: Sizes) -> None:
-        """Most sizes that do not fit show in the types, which spares a run. But they need fit one branch only."""
+        """Rejects sizes that the source's types rule out, which saves a run.
+
+        A model with an If is not checked, since the sizes need to fit only one of its branches.
+        """
         graph = self._file.graph
         if self.resized or not self.free or any(isinstance(node.op, ops.If) for node in graph.all_nodes()):
             return
@@ -83,7 +86,7 @@ class Interface:
             raise Rejected(error.cause) from error
 
     def draw(self, sizes: Sizes, seed: int) -> Arrays:
-        """Inputs as the source takes them."""
+        """Seeded inputs of these sizes, as the source takes them."""
         shapes = {name: [sizes[name, axis] for axis in range(self._file.inputs[name].rank)] for name in self.inputs}
         return draw_shaped(self._file.graph, shapes, seed)
 

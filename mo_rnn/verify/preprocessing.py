@@ -28,7 +28,10 @@ class _Steps(NamedTuple):
 
 
 class Preprocessing:
-    """A raw array is what the IR takes, but in the source's layout. `states` are fed back, and so left alone."""
+    """Converts between the source's inputs and raw ones, which are what the IR takes but in the source's layout.
+
+    The inputs in `states` are fed back, so they are not preprocessed.
+    """
 
     def __init__(self, file: FileModel, options: Options) -> None:
         self._file, self._options = file, options
@@ -37,7 +40,7 @@ class Preprocessing:
         self.states: Collection[str] = ()
 
     def apply(self, name: str, raw: np.ndarray) -> np.ndarray:
-        """What the source takes."""
+        """Preprocesses a raw array into what the source takes."""
         steps = self._steps(name)
         array = np.flip(raw, steps.reversed_axes) if steps.reversed_axes else raw
         if steps.dtype.kind == "f":
@@ -45,7 +48,7 @@ class Preprocessing:
         return np.array(array, steps.dtype, order="C")
 
     def undo(self, name: str, array: np.ndarray, dtype: DType) -> np.ndarray:
-        """A raw array that comes out near `array`, so that the model works in its usual range whatever the scale."""
+        """A raw array that the means and scales turn into about `array`, so that the model sees its usual range."""
         if array.dtype.kind == "f":
             steps = self._steps(name)
             array = array * steps.scale + steps.mean
@@ -100,7 +103,7 @@ class Preprocessing:
         return np.reshape(item.values, [-1] + [1] * (self._file.inputs[name].rank - 1 - axis))
 
     def _by_port(self, items: Sequence[ChannelValues | Layout]) -> dict[str, Any]:
-        """Items with no name go to the inputs in order."""
+        """The items by the name of their port. Items with no name go to the inputs in order."""
         inputs = list(self._file.inputs)
         return {self._file.port_named(x.name) if x.name else inputs[index]: x for index, x in enumerate(items)}
 

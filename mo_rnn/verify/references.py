@@ -24,7 +24,7 @@ class Rejected(Exception):
 
 
 class Reference:
-    """Runs the source at any size: one that the file does not declare is freed, and nothing else is changed."""
+    """Runs the source. For a size that the file rules out, it frees the input's shape and changes nothing else."""
 
     def __init__(self, source: Any, file: FileModel, runtimes: Sequence[Runtime], remarks: Remarks) -> None:
         self._source, self.file, self._runtimes, self._remarks = source, file, list(runtimes), remarks

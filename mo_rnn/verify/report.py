@@ -1,4 +1,4 @@
-"""What the user is told."""
+"""The report of a verification, and its text."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from .comparison import Difference
 
 
 class Remarks:
-    """Collects, each once, what was `unchecked` and what else is worth a note."""
+    """Collects, without repeats, what was left unchecked and the other notes for the report."""
 
     def __init__(self) -> None:
         self.unchecked: list[str] = []

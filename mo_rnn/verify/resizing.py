@@ -43,7 +43,7 @@ class Batch(NamedTuple):
 
 
 class Resizing:
-    """Sorts the resized axes into a `batch` and `lengths`. `doubt` says why that may not be what the user meant."""
+    """Sorts the resized axes into a `batch` and `lengths`. `doubt`, if set, says why that sorting may be wrong."""
 
     def __init__(
         self, file: FileModel, interface: Interface, options: Options, run: Callable[[Arrays], Arrays]
@@ -62,11 +62,15 @@ class Resizing:
         return axis in self._stepped
 
     def may_be_time(self, axis: Axis) -> bool:
-        """The types lose track of time in a loop that counts for itself. But a first axis is then rather a batch."""
+        """Whether the axis may be time.
+
+        The types do not show the steps of a loop that has its own counter. So any axis but the first counts, unless it
+        is a batch.
+        """
         return self.is_stepped(axis) or (axis[1] > 0 and axis not in self._rows) or axis in self.lengths
 
     def left_at_one(self) -> Iterator[str]:
-        """`--batch` may have missed an input, which every row then shares."""
+        """Describes each axis that `--batch` may have missed: one that is still 1, in an input that got no batch."""
         batched = {name for name, _ in self.batch.axes}
         for (name, index), bounds in self._interface.bounds.items() if batched and self._options.batch else ():
             if name not in batched and bounds == (1, 1):
@@ -76,7 +80,10 @@ class Resizing:
         return any(sizes[axis] != self._file.fixed[axis] for axis in self.lengths)
 
     def check_freed(self) -> str:
-        """Raises if the freed source is no reference at all. Else returns what it leaves open, if anything."""
+        """Raises `Rejected` if the freed source is wrong at a new length.
+
+        Else returns what it cannot confirm, or "".
+        """
         if self._options.resize_follow:
             raise Rejected("the source keeps the numbers that --resize_follow changes")
         if self._baked is None:
@@ -126,13 +133,13 @@ class Resizing:
         return Batch()
 
     def _is_called_batch(self, axis: Axis) -> bool:
-        """By `--batch`, which sets the sizes that `--input` does not, or by the layout."""
+        """Whether the user called this axis the batch, with `--batch` or with an n in `--layout`."""
         spec, batch = self._file.specs.get(axis[0]), self._options.batch
         is_set = self._interface.bounds[axis] == (batch, batch) and not (spec and spec.shape and self.is_stepped(axis))
         return is_set or self._interface.preprocessing.axis_named(axis[0], "n") == axis[1]
 
     def _with_free_batches(self, axes: list[Axis]) -> list[Axis]:
-        """A file may fix the batch of one input and leave another's free."""
+        """Adds the batch axes that were free already, since a file may fix one input's batch and not another's."""
         bounds = self._interface.bounds
         others = [
             axis
@@ -143,7 +150,7 @@ class Resizing:
         return list((dict(others[::-1]) | dict(axes)).items())
 
     def _doubt_if_unclear(self, axes: Collection[Axis]) -> None:
-        """An axis of size 1 beside another may be the length of a layer that takes one step."""
+        """Sets `doubt` if an input has several axes of size 1, and the one taken for the batch could be time."""
         is_shown = any(self._is_called_batch(axis) or axis in self._rows for axis in axes)
         has_one_step = any(dim == 1 for node in self._file.graph.all_nodes() for dim in _steps(node))
         ones = [name for (name, _), size in self._file.fixed.items() if size == 1]
@@ -152,7 +159,10 @@ class Resizing:
             self.doubt = f"axis {index} of {name!r} was taken for a batch, but may be a length"
 
     def _keeps_rows_apart(self, batch: Batch) -> bool:
-        """Whether, with the rows moved up by one and a new one last, each output moves up by one along some axis."""
+        """Whether the source treats its rows independently.
+
+        The test shifts the input's rows by one, and requires every output to shift by one along some axis.
+        """
         for sizes in self._interface.candidates(0, self._interface.resized):
             arrays = self._interface.draw(sizes | dict.fromkeys(batch.axes, batch.group + 1), seed=0)
             try:

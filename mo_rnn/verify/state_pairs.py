@@ -15,14 +15,14 @@ from .references import Rejected
 
 # How strongly an output follows an input. The gaps let one strong link outweigh a few weak ones.
 _FITS, _DEPENDS, _CARRIES = 100, 101, 110
-_PUSH = 1e6  # enough to outlast the forget gates of a few steps
-_BOUNDED = 10  # more than an activation lets through
+_PUSH = 1e6  # added to an input to see which outputs follow; large enough to survive a few forget gates
+_BOUNDED = 10  # a larger change in an output cannot have passed through a sigmoid or a tanh
 
 
 class Pairing(NamedTuple):
     pairs: Mapping[str, str]  # an input, and the output that is fed back into it
     is_certain: bool = True  # no other pairing suits the source as well
-    left_out: Sequence[str] = ()  # rivals that some other output could continue
+    left_out: Sequence[str] = ()  # inputs taken for data, although an unpaired output could be their next value
 
 
 def find_pairs(
@@ -32,7 +32,10 @@ def find_pairs(
     outputs: Collection[str],
     rivals: Collection[str],
 ) -> Pairing:
-    """Pairs `states` with `outputs`. `rivals` are taken for data; one that suits an output as well leaves doubt."""
+    """Pairs each of the `states` with the output that follows it most strongly.
+
+    `rivals` are the inputs that are taken for data. If one suits an output equally well, the pairing is not certain.
+    """
     answers = run(call)
     weights = {
         (name, output): weight
@@ -43,7 +46,7 @@ def find_pairs(
     pairs, best = _best_matching(own)
 
     def is_contested(name: str, output: str) -> bool:
-        """By another pairing, unless that only takes an equal output; or by a rival."""
+        """Whether a rival, or a pairing that gives this input a different value, scores as well."""
         others = {(x, y): w for (x, y), w in own.items() if x != name or not is_near(answers[y], answers[output], 0)}
         strongest_rival = max((weights.get((rival, output), 0) for rival in rivals), default=0)
         return _best_matching(others)[1] == best or strongest_rival >= own[name, output]

@@ -19,7 +19,9 @@ from .state_pairs import Pairing, find_pairs
 from .time_axis import Recurrence, Spread, recurrences
 
 _MOST_STARTS = 40
-_PREFIXES = 3  # an output with no time axis costs a run for each call, so it is checked on the first few and the last
+_PREFIXES = (
+    3  # an output with no time axis needs a run for each call, so only these first calls and the last are checked
+)
 
 
 class Stream:
@@ -95,7 +97,7 @@ class Stream:
             self.unchecked.append(f"whether {node.origin} works along time, and so needs the steps of the call before")
 
     def _find_recurrence(self, calls: Sequence[Arrays]) -> Recurrence | None:
-        """The likeliest one: causal, along an axis that is free, and through the most inputs."""
+        """The likeliest time axis. It prefers one that is causal, then one that is free, then one in more inputs."""
 
         def rank(found: Recurrence) -> tuple[bool, bool, bool, int]:
             axes = found.time.axes.items()
@@ -109,7 +111,7 @@ class Stream:
         return found[0] if found else None
 
     def _refuse_hidden_data(self, calls: Sequence[Arrays]) -> None:
-        """An input is data if the source steps along it."""
+        """Fails if the IR keeps an input as state, although the source steps along it as along a sequence."""
         for name in self._interface.hidden:
             shapes = {self._start(calls[0])[name].shape}
             shapes |= {x.shape for x in self.run(calls[0]).values() if x.ndim == self._file.inputs[name].rank}
@@ -126,7 +128,7 @@ class Stream:
         return all(dim == size for dim, size in zip(self._file.inputs[name].shape, shape) if isinstance(dim, int))
 
     def _find_pairs(self, calls: Sequence[Arrays], recurrence: Recurrence | None) -> Pairing:
-        """Of the inputs that the IR hides; or under `--expose_states`, of all that are no sequence."""
+        """Finds the pairs of the inputs that the IR hides, or with `--expose_states` of all that are no sequence."""
         sequences, spreads = (recurrence.time.axes, recurrence.spreads) if recurrence else ({}, {})
         data = {*sequences, *map(self._file.port_named, self._options.data_inputs)}
         others = [name for name in self._interface.inputs if name not in data]
@@ -140,7 +142,10 @@ class Stream:
         return find_pairs(self.run, start | calls[0], states, outputs, rivals)
 
     def _works_in_frames(self, recurrence: Recurrence) -> bool:
-        """A file that fixes the length and passes its own state may look ahead, or sum up, within a call."""
+        """Whether to compare call by call, as for a file that fixes the length and passes its own state.
+
+        Such a model may look ahead within a call, so its calls need not add up to one long sequence.
+        """
         is_fixed = all(
             axis in self._file.fixed and axis not in self._interface.resized for axis in recurrence.time.axes.items()
         )
@@ -165,7 +170,10 @@ class Stream:
         return self._reference.run([start | call for call in calls], names, self.pairs)
 
     def _parts_of_whole(self, recurrence: Recurrence, calls: Sequence[Arrays], names: Sequence[str]) -> list[Arrays]:
-        """An output that has no time axis belongs to all that has been fed so far."""
+        """Runs the source on the joined calls, and cuts its outputs into each call's part.
+
+        An output with no time axis is the answer for everything fed up to that call.
+        """
         time = recurrence.time
         (whole,) = self._fed_back([time.joined(calls)], names)
         ends = list(itertools.accumulate(map(time.length, calls)))
@@ -201,7 +209,10 @@ class Stream:
         return all(array.size for array in answers.values())
 
     def _possible_starts(self, call: Arrays) -> Iterator[Arrays]:
-        """A free axis is empty, or has the size of an input's free axis, or 1. The IR may declare a size for it."""
+        """Zeros for the hidden inputs, in each shape worth trying.
+
+        A free axis gets the size that the IR declares for it, or else 0, the size of an input's free axis, or 1.
+        """
         shapes = {name: self._state_shape(name) for name in self._interface.hidden}
         inputs = self._interface.inputs
         given = [

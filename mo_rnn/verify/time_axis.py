@@ -14,7 +14,7 @@ from .compiled import Arrays
 from .file_model import Axis
 from .references import Rejected
 
-_MOST_TRIES = 12  # for each axis, of the ways in which the other inputs may go with it
+_MOST_TRIES = 12  # combinations of the other inputs' axes that are tried with each axis
 
 
 class Time(NamedTuple):
@@ -39,7 +39,7 @@ class Time(NamedTuple):
 
 
 class Spread(NamedTuple):
-    """Where an output has time: `axis` holds `blocks` whole sequences in a row, as when the batch is merged into it."""
+    """The time axis of an output. If the batch is merged into `axis`, it holds `blocks` sequences end to end."""
 
     axis: int
     blocks: int = 1
@@ -56,7 +56,7 @@ class Spread(NamedTuple):
         return part.reshape(*before, self.blocks * part.shape[self.axis + 1], *after)
 
     def fitted(self, array: np.ndarray, first: np.ndarray, length: int, total: int, tolerance: float) -> Spread | None:
-        """With the number of blocks under which the first `length` steps of `array` are `first`, if there is one."""
+        """This spread with the number of blocks that makes `first` the first `length` steps of `array`, or None."""
         per_step = array.shape[self.axis] // total
         options = (Spread(self.axis, blocks) for blocks in range(1, per_step + 1) if per_step % blocks == 0)
         return next((x for x in options if is_near(x.steps(array, 0, length, total), first, tolerance)), None)
@@ -88,7 +88,7 @@ def recurrences(
 
 
 def _ways_to_join(call: Arrays, leaders: Sequence[str]) -> Iterator[Time]:
-    """For each axis, those that join the most inputs come first."""
+    """Every way to choose time axes and length inputs. For each axis, those that involve the most inputs come first."""
     axes: list[Axis] = [(name, axis) for name in leaders for axis in range(call[name].ndim)]
     integers = [
         name for name, array in call.items() if array.dtype.kind in "iu" and array.size == max(array.shape, default=1)

@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 _LONG_LENGTHS = (300, 64, 24)  # the first that the source takes
 _CALLS, _MANY_CALLS = 3, 32
-_LONGEST_FREED = 600  # a search for sizes goes no further once the file's own have been changed
+_LONGEST_FREED = 600  # the longest length that is tried on a source whose fixed length was freed
 
 
 class Trial(NamedTuple):
@@ -101,7 +101,7 @@ class Trials:
         return {name: from_ir_layout(name, x) for name, x in self._given.items() if name in self.interface.inputs}
 
     def _choose_reference(self, reference: Reference) -> None:
-        """A runtime is given up only if it takes no inputs at all of the file's own sizes."""
+        """Falls back to the next reference while the current one rejects every input of the file's own sizes."""
         interface = self.interface
 
         def attempt(sizes: Sizes) -> Arrays:
@@ -131,12 +131,15 @@ class Trials:
         return found
 
     def _suits_freed_source(self, sizes: Sizes) -> bool:
-        """A single step would broadcast against constants of the old length, and so hide that they do not fit."""
+        """Whether each freed length is usable.
+
+        A length of 1 is not: it broadcasts, which hides constants that misfit.
+        """
         lengths = [axis for axis in self._resizing.lengths if axis in self.interface.free]
         return all(sizes[axis] == self._file.fixed[axis] or 1 < sizes[axis] <= _LONGEST_FREED for axis in lengths)
 
     def _long(self, sizes: Sizes) -> Iterator[Trial]:
-        """Errors that add up, and numbers that hold only up to some length, show only on a long sequence."""
+        """A long trial, which shows errors that add up and constants that hold only up to some length."""
         axes, bounds = self._long_axes(sizes), self.interface.bounds
         others = [axis for axis in self.interface.free if axis not in self._resizing.lengths]
         one_row = sizes | {axis: max(bounds[axis][0], 1) for axis in others}
@@ -155,7 +158,7 @@ class Trials:
         yield from (trial for _, trial in found)
 
     def _long_axes(self, sizes: Sizes) -> list[Axis]:
-        """The longest free axis that may be time, and in the other inputs one that was drawn as large."""
+        """The axes to make long: the longest free one that may be time, and one of equal size in each other input."""
         free = [axis for axis in self.interface.free if axis not in self._resizing.batch.axes]
         if recurrence := self.stream.recurrence:
             return [axis for axis in recurrence.time.axes.items() if axis in free]
@@ -165,7 +168,10 @@ class Trials:
         return list(chosen.items())
 
     def _first_taken(self, candidates: Iterable[Sizes], attempt: Callable[[Sizes], T]) -> list[tuple[Sizes, T]]:
-        """A file does not say which free dimensions must be equal or how small they may be, so sizes are tried."""
+        """The first candidate that `attempt` does not reject, with its result, as a list of at most one.
+
+        Sizes have to be tried, since a file does not say which free dimensions must be equal or how small they may be.
+        """
         for sizes in candidates:
             try:
                 return [(sizes, attempt(sizes))]
@@ -234,7 +240,7 @@ class Trials:
         )
 
     def _answers(self, calls: Sequence[Arrays], names: Sequence[str]) -> list[Answers]:
-        """Each group of rows is a stream of its own."""
+        """The source's answers to the calls. With a new batch, each group of rows runs as a stream of its own."""
         batch, to_ir_layout = self._resizing.batch, self.interface.preprocessing.to_ir_layout
         rows = batch.count(calls[0]) if batch.axes else 0
         streams = [self.stream.answers(group, names) for group in zip(*map(batch.groups, calls))]
@@ -245,7 +251,7 @@ class Trials:
 
 
 def _unlike(draws: Iterable[Arrays], count: int) -> list[Arrays]:
-    """Calls that differ from each other if any do: a single id is often drawn twice."""
+    """Picks `count` draws that differ from each other, if there are that many. A single id is often drawn twice."""
     chosen: list[Arrays] = []
     for call in draws:
         if not any(all(np.array_equal(call[name], other[name]) for name in call) for other in chosen):
