@@ -30,5 +30,5 @@ ORDER = (
 
 
 def unfinished(node: Node) -> bool:
-    """No layer is left in a framework's own form."""
+    """Whether the node is a layer that is still in its framework's own form."""
     return isinstance(node.op, BlockLSTM)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from mo_rnn.plugin import Builder, Value, dims, number_in, ops, row_count, unwrapped
 
-_MOST_STEPS = 200  # no gate is spelled with more ops than this
-_MOST_SCALINGS = 4  # nor with more factors in a row; a leaky integrator has one for each of its steps
+_MOST_STEPS = 200  # the most ops that are followed back from one gate
+_MOST_SCALINGS = 4  # the most factors in a row; an unrolled leaky integrator would have one for each step
 
 
 class Product(NamedTuple):
@@ -58,7 +58,7 @@ class AffineReader:
         self._steps = self._scalings = 0
 
     def read(self, value: Value, count: int, start: int, width: int) -> Affine:
-        """`count` of the value's `width` features."""
+        """Reads `count` features from `start` on, of the `width` features that `value` has in each row."""
         self._steps = 0
         return self._features(value, start, start + count, width)
 
@@ -107,7 +107,7 @@ class AffineReader:
         return form.times(factor)
 
     def _vector(self, constant: Value, start: int, stop: int, width: int) -> Value | None:
-        """The features of a constant whose rows are all alike."""
+        """Features `start` to `stop` of a constant, as a vector. None if its rows differ."""
         b = self.b
         if constant.shape[-1:] in ((), (1,)):
             number = number_in(constant)
@@ -122,7 +122,7 @@ class AffineReader:
         return b.slice(constant, 0, start, stop)
 
     def _part(self, value: Value, start: int, stop: int, width: int) -> Affine | None:
-        """A cut or a join along the first axis that holds features."""
+        """Follows the features back through a Slice, a Gather or a Concat on the first of the axes that hold them."""
         op, inputs = value.node.op, value.node.inputs
         if dims.product(value.shape[op.axis :]) != width:
             return None

@@ -19,7 +19,8 @@ from mo_rnn.plugin import (
     shaping,
 )
 
-Picks = dict[Value, Value | None]  # a state picked out of all steps', and after how many steps in each row; None is all
+# Each value that picks one step a row out of a sequence of states, and after how many steps. None means the last step.
+Picks = dict[Value, Value | None]
 
 
 @replacer(BlockLSTM, phase="middle")
@@ -52,12 +53,12 @@ def collapse_block_lstm(b: Builder, node: Node) -> dict[Value, Value] | Declined
 
 @replacer(BlockLSTM, phase="middle")
 def expand_block_lstm(b: Builder, node: Node) -> list[Value]:
-    """One that did not collapse is a loop."""
+    """A BlockLSTM that `collapse_block_lstm` declined becomes a loop."""
     return node.op.as_loop(b, *node.inputs)
 
 
 def _picks(b: Builder, states: Value, initial: Value, x: Value) -> tuple[Picks, list[Node]]:
-    """The picks of one step a row out of `states` [T, N, H], and its other readers."""
+    """Sorts the readers of `states` [T, N, H] into those that pick one step for each row, and all others."""
     picks: Picks = {}
     others = []
     for user in states.users:
@@ -73,7 +74,7 @@ def _picks(b: Builder, states: Value, initial: Value, x: Value) -> tuple[Picks, 
 
 
 def _is_step(b: Builder, step: Value, state: Value) -> bool:
-    """Whether `step` is `state` with a time axis. Zeros are spelled anew in that shape."""
+    """Whether `step` is `state` with a time axis added. A constant of zeros in that shape counts too."""
     return step is b.unsqueeze(state, 0) or (step.shape[0] == 1 and number_in(step) == number_in(state) == 0)
 
 
@@ -82,14 +83,14 @@ def _is_last(count: Value, states: Value) -> bool:
 
 
 def _history_readers(history: Value) -> list[Node]:
-    """Older graphs flatten time and batch before they pick."""
+    """The readers of `history`, also behind a Reshape: older graphs flatten time and batch before they pick."""
     flattened = [user for user in history.users if isinstance(user.op, ops.Reshape)]
     rows = [user for user in flattened if user.output.shape[1:] == history.shape[2:]]
     return [reader for user in history.users for reader in (user.output.users if user in rows else [user])]
 
 
 def _steps_before(b: Builder, reader: Node, batch: dims.Dim) -> Value | None:
-    """If `reader` takes each row's own state out of the initial and all later ones: after how many steps."""
+    """If `reader` picks one state for each row out of the history, the number of steps before it. Else None."""
     if reader.op == ops.GatherND() and reader.inputs[0].rank == 3 and reader.inputs[1].shape[1:] == (2,):
         count, rows = (_column(b, reader.inputs[1], column) for column in (0, 1))
         return count if _numbers_rows(rows, batch) else None
@@ -113,7 +114,7 @@ def _numbers_rows(rows: Value, batch: dims.Dim) -> bool:
 
 
 def _is_batch(size: dims.Dim | None, batch: dims.Dim) -> bool:
-    """After an earlier layer's mask, a free batch is also spelled as its broadcast with the number of lengths."""
+    """Whether `size` is the batch. Behind an earlier layer's mask, it may be broadcast with the number of lengths."""
     if isinstance(size, dims.Expr) and isinstance(batch, dims.Expr):
         return dims.broadcast(size, batch) in (size, batch)
     return size == batch
@@ -127,7 +128,7 @@ def _column(b: Builder, pairs: Value, column: int) -> Value:
 
 
 def _longest_of(steps: Value) -> Value | None:
-    """The lengths of which `steps` is the largest."""
+    """If `steps` is computed as the maximum of a vector of lengths, that vector."""
     steps = steps.node.inputs[0] if steps.made_by(ops.Convert) else steps
     return steps.node.inputs[0] if steps.node.op == ops.ReduceMax((0,)) else None
 

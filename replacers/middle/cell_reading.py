@@ -16,7 +16,7 @@ class Reading(NamedTuple):
 
     cell: ops.Cell
     gates: dict[str, Affine]  # what enters each activation, in the runtime's gate order
-    h: Value | None = None  # a GRU's update shows it
+    h: Value | None = None  # known only for a GRU, whose update reads h directly
     c: Value | None = None
     next_c: Value | None = None
     peepholes: dict[str, Value] = {}
@@ -24,7 +24,10 @@ class Reading(NamedTuple):
 
 
 def readings(b: Builder, output: Value, from_zero: bool = False) -> Iterator[Reading]:
-    """`from_zero` reads a first step instead, out of which the exporter has folded the zero state."""
+    """Yields each way to read `output` as the result of one step of a cell.
+
+    With `from_zero` it looks for a first step, from which the exporter has folded the zero state away.
+    """
     width = output.shape[-1] if output.rank else None
     if not isinstance(width, int) or output.dtype.kind != "f" or row_count(output, width) is None:
         return
@@ -115,7 +118,10 @@ class _Reset(NamedTuple):
 
 
 def _resets(reader: AffineReader, candidate: Affine, h: Value | None, width: int) -> Iterator[_Reset]:
-    """Each way to read the candidate as holding (r * h) R, or r * (h R + bias), and h nowhere else."""
+    """Yields each way to find a GRU's reset in the candidate, as (r * h) R or as r * (h R + bias).
+
+    The candidate must not read h in any other way.
+    """
     if any(unwrapped(product.source) is h for product in candidate.products):
         return
     for product in candidate.products:
@@ -148,7 +154,7 @@ def _gated(value: Value, width: int) -> Iterator[tuple[Gate, Value]]:
 
 
 def _complement(b: Builder, form: Affine, gate: Gate, clip: float, width: int) -> Affine | None:
-    """The input for which the gate's activation gives 1 minus the gate."""
+    """An input for which the gate's activation gives 1 minus the gate. None if the activation has no such symmetry."""
     dtype = gate.argument.dtype
     negated = form.times(b.const(-1, dtype))
     if gate.activation == ops.SIGMOID:

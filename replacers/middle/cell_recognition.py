@@ -22,7 +22,7 @@ def recognise_cell(b: Builder, node: Node) -> dict[Value, Value] | None:
 
 
 def _may_be_output(node: Node) -> bool:
-    """A quick look, which spares the reading of every gate as an RNN and of every sum as a GRU."""
+    """A cheap test of whether the node can be a cell's output. It spares most gates and sums the full reading."""
     if isinstance(node.op, ops.Multiply):
         return True
     if isinstance(node.op, ops.Add | ops.Subtract):
@@ -47,14 +47,17 @@ def _build(b: Builder, reading: Reading, output: Output, h: Value, may_swap: boo
 
 
 def _with_rows_of(b: Builder, new: Value, old: Value) -> Value:
-    """Such a bias also widens a free batch that turns out to be 1."""
+    """Broadcasts `new` to the fixed batch of `old`, which a bias with several rows may have given it."""
     rows = row_count(old, new.shape[1])
     return b.broadcast(new, [rows, 1]) if isinstance(rows, int) else new
 
 
 @replacer(ops.RNNSequence, phase="middle")
 def one_step_layer(b: Builder, node: Node) -> list[Value] | None:
-    """PyTorch exports a cell as a layer over one step, which a loop or a chain of its like then repeats."""
+    """Turns a repeated layer of one step into a `CellStep`, so that its loop or chain can become one layer.
+
+    PyTorch exports its cells as such layers.
+    """
     layer, ports = node.op, ops.Ports(*node.inputs)
     is_repeated = b.graph.carried or len(ports.r.uses) > 1
     if ports.x.shape[layer.sequence_dim] != 1 or ports.lengths or ports.mask or not is_repeated:

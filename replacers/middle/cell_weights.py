@@ -16,7 +16,7 @@ from .common_rows import with_equal_rows
 
 
 class IdentityMatrix(Tensor):
-    """The W of a cell whose input is the product x W already, until that product is found and taken back in."""
+    """A stand-in for W, in a cell whose input is already x W. `absorb_input_product` replaces it if it finds W."""
 
     def __init__(self, size: int, dtype: DType) -> None:
         super().__init__(dtype, (size, size), ("identity", size, dtype))
@@ -27,7 +27,7 @@ class IdentityMatrix(Tensor):
 
 
 def cell_ports(b: Builder, reading: Reading, h: Value | None) -> ops.Ports[Value] | None:
-    """The cell's inputs, given which source is h. Without one, `r` is just a copy of `w`."""
+    """The cell's inputs, given which tensor is h. Without an h, `r` is only a placeholder that repeats `w`."""
     width, forms = reading.cell.hidden_size, list(reading.gates.values())
     recurrent = [[p.matrix for p in form.products if unwrapped(p.source) is h] for form in forms]
     if h and (not all(recurrent) or any(unwrapped(d.source) is h for form in forms for d in form.directs)):

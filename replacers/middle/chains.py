@@ -28,7 +28,11 @@ from .stacking import Stacker
 
 
 class _Link(NamedTuple):
-    """One step: its input, what the cell computed, and the states that it hands on, which a `mask` may have held."""
+    """One step of a chain.
+
+    `results` are what the cell computed, and `states` what the next step gets. They differ if a `mask` keeps the old
+    state in some rows.
+    """
 
     x: Value
     results: Sequence[Value]
@@ -75,7 +79,11 @@ def roll_chain(b: Builder, node: Node) -> dict[Value, Value] | None:
 
 
 def _usable_chain(b: Builder, head: Node, before: list[_Link]) -> tuple[list[_Link], Picked | None]:
-    """A layer returns no c but the last, so the chain ends where another is read, unless that is each row's last."""
+    """The steps from `head` on that can form one layer.
+
+    A layer returns only the last c. So the chain ends where an earlier c is read, unless that read picks each row's
+    last real step.
+    """
     if len(head.outputs) == 2 and starts_a_stack(head.outputs[1]):
         links = before + list(_independent(head, before))
         nodes = {node for link in links for node in link.nodes}
@@ -90,7 +98,7 @@ def _usable_chain(b: Builder, head: Node, before: list[_Link]) -> tuple[list[_Li
 
 
 def _independent(head: Node, before: list[_Link]) -> Iterator[_Link]:
-    """The steps that follow each other with one cell, while no input depends on an earlier step's output."""
+    """The consecutive steps of one cell, up to the first whose input depends on an earlier step's output."""
     nodes = {node for link in before for node in link.nodes}
     independent: set[Node] = set()
     for link in _successive(head):
@@ -119,7 +127,10 @@ def _successive(head: Node) -> Iterator[_Link]:
 
 
 def _link(step: Node, in_masked_chain: bool = False) -> _Link:
-    """The last step of a masked chain holds no state that nothing reads, but its rows are discarded all the same."""
+    """Describes a step, with the mask that keeps its old states, if it has one.
+
+    The last step of a masked chain may lack those Selects. Its mask is then the one that discards its output's rows.
+    """
     ports = ops.Ports(*step.inputs)
     holds = [_hold(result, given) for result, given in zip(step.outputs, (ports.h0, ports.c0))]
     masks = {hold[1] for hold in holds if hold}
@@ -138,13 +149,13 @@ def _hold(result: Value, given: Value | None) -> tuple[Value, RowMask] | None:
 
 
 def _is_read(states: Sequence[Value], link: _Link, following: _Link) -> bool:
-    """Whether anything but the step itself and the next one reads them."""
+    """Whether any node outside this step and the next one reads the `states`."""
     own = link.nodes | following.nodes
     return any(reader not in own for state in states for reader in readers(state))
 
 
 def _reads_any(values: Sequence[Value], nodes: set[Node], independent: set[Node]) -> bool:
-    """`independent` remembers, between calls, the nodes that do not."""
+    """Whether the `values` depend on any of `nodes`. `independent` caches the nodes known not to, between calls."""
     pending = [value.node for value in values] if nodes else []
     while pending:
         node = pending.pop()

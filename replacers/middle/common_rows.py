@@ -6,7 +6,10 @@ from mo_rnn.plugin import Builder, Value, dims, ops
 
 
 def with_common_rows(b: Builder, ports: ops.Ports[Value], batch_axis: int) -> ops.Ports[Value]:
-    """`batch_axis` is that of x and of the mask. A free batch may turn out to be 1, so it is broadcast too."""
+    """Broadcasts a layer's inputs to one batch. `batch_axis` is that of x and of the mask.
+
+    A free batch may turn out to be 1, so it is broadcast too.
+    """
     axes = {"x": batch_axis, "mask": batch_axis, "h0": 0, "c0": 0}
     given = {name: x for name in axes if (x := getattr(ports, name))}
     rows = dims.broadcast(*(x.shape[axes[name]] for name, x in given.items()))
@@ -19,6 +22,6 @@ def with_common_rows(b: Builder, ports: ops.Ports[Value], batch_axis: int) -> op
 
 
 def with_equal_rows(b: Builder, matrices: list[Value]) -> list[Value]:
-    """So that they can be joined. One of a single row serves for all rows of the others."""
+    """Broadcasts the matrices to the same number of rows, so that they can be joined."""
     rows = dims.broadcast(*(x.shape[0] for x in matrices))
     return [x if x.shape[0] == rows else b.broadcast(x, [rows, 1], *matrices) for x in matrices]

@@ -11,7 +11,7 @@ _DEEPEST = 12
 
 
 class _Reversal(NamedTuple):
-    """Of a whole time axis, or with `lengths`, of each row within its length."""
+    """A reversal of the whole time axis or, with `lengths`, of each row within its length."""
 
     time: int
     batch: int = -1
@@ -23,7 +23,7 @@ class _Reversal(NamedTuple):
         return b.add(ops.ReverseSequence(self.batch, self.time), x, self.lengths)
 
     def through(self, axes: Mapping[int, int]) -> _Reversal:
-        """The same on a tensor whose axis `axes[i]` is this one's axis i."""
+        """The same reversal, on a tensor that has this one's axis i at `axes[i]`."""
         return self._replace(time=axes[self.time], batch=axes[self.batch] if self.lengths else -1)
 
 
@@ -40,7 +40,7 @@ def _as_given(lengths: Value) -> Value:
 
 
 def _undone(b: Builder, value: Value, reversal: _Reversal, depth: int = 0) -> Value | None:
-    """The reversal of `value`, where that takes no reversal because `value` was computed from a reversed tensor."""
+    """Builds the reversal of `value` by cancelling a reversal that it was computed from. None if there is none."""
     node, op = value.node, value.node.op
     if _reversal_by(node) == reversal:
         return node.inputs[0]
@@ -79,7 +79,10 @@ def cancel_reversals(b: Builder, node: Node) -> Value | None:
 
 @replacer(ops.RNNSequence, phase="middle")
 def reversal_becomes_direction(b: Builder, node: Node) -> list[Value] | None:
-    """A layer on a reversed input is the opposite layer, with its output reversed, which most models undo."""
+    """Turns a layer on a reversed input into a layer of the opposite direction, whose output is reversed.
+
+    Most models reverse that output again, so the two reversals then cancel.
+    """
     layer, ports = node.op, ops.Ports(*node.inputs)
     reversal = _Reversal(layer.sequence_dim)
     if ports.lengths:

@@ -1,4 +1,4 @@
-"""Tells which of the tensors that a cell's gates read is its own h, and which of its results becomes the next one."""
+"""Decides which of the tensors that a cell's gates read is h, and which of its results is the next h."""
 
 from __future__ import annotations
 
@@ -37,10 +37,10 @@ def possible_outputs(b: Builder, gated: Value) -> list[Output]:
 
 
 def states_by_evidence(b: Builder, reading: Reading, outputs: list[Output]) -> Iterator[tuple[Output, Value, bool]]:
-    """Pairs of an output and the source that is its value one step earlier, the likeliest first.
+    """Yields guesses (output, h, may_swap), the likeliest first, where h is that output one step earlier.
 
-    Any pair of equal width gives a cell that is right. Only the true one lets steps join into a sequence. The flag
-    tells that nothing sets the source apart from another input of the model.
+    Every guess of the right width computes the right numbers, but only the true one lets steps join into a sequence.
+    `may_swap` says that nothing tells h from another input of the model.
     """
     if reading.h:
         yield outputs[0], reading.h, False
@@ -54,7 +54,7 @@ def states_by_evidence(b: Builder, reading: Reading, outputs: list[Output]) -> I
         return ports is not None and any(ports.r is ops.Ports(*step.inputs).r for step in earlier)
 
     def is_lone_step(output: Value, product: Product) -> bool:
-        """Only a state that the model takes and returns sets an RNN's step apart from a dense layer."""
+        """Whether h comes from an input or a variable. An RNN's must also be returned, or it is just a dense layer."""
         returned = any(isinstance(reader.op, ops.Result | ops.Assign) for reader in readers(output))
         return _port_behind(product.source) is not None and (
             reading.c is not None or (returned and not b.graph.carried)
@@ -82,7 +82,7 @@ def _is_fed_back(output: Value, product: Product) -> bool:
 
 
 def _meets_same_weights(output: Value, product: Product) -> bool:
-    """Whether the next step multiplies the output just as this one does the source."""
+    """Whether a following step multiplies `output` by the same weights as this step does the product's source."""
     frontier = [output]
     for _ in range(3):
         nodes = [reader for value in frontier for reader in readers(value)]
@@ -107,9 +107,10 @@ def _port_behind(value: Value) -> Node | None:
 
 
 def _unlike_h(product: Product, products: Sequence[Product], c: Value | None) -> tuple[int, ...]:
-    """In a lone step whose x is as wide as h, custom says which to try first.
+    """A sort key that puts the likeliest h first, for a single step whose x is as wide as h.
 
-    h has a matrix of its own or is joined last, is not the first input, and is listed just before c or else late.
+    By convention, h has its own matrix or comes last in the concatenation. It is not the model's first input, and is
+    listed just before c, or else late.
     """
     graph, matrix = product.source.node.graph, product.weights
     is_joined = any(other.weights is matrix and other.row != product.row for other in products)

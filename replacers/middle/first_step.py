@@ -26,14 +26,14 @@ def first_step(b: Builder, second: Node) -> FirstStep | None:
     if ports.h0 is None or ports.peepholes or ports.projection:
         return None
     states = [unwrapped(state) for state in (ports.h0, ports.c0) if state]
-    # With no state to forget or to reset, these settings do not show.
+    # These settings have no effect on a zero state, so the first step cannot show them.
     hidden_settings = {"input_forget": op.cell.input_forget, "linear_before_reset": op.cell.linear_before_reset}
     for reading in readings(b, states[0], from_zero=True):
         if reading.cell.replace(**hidden_settings) != op.cell or not set(reading.gates) <= set(op.gate_order):
             continue
         if reading.h or reading.c or reading.peepholes or states[1:] not in ([], [reading.next_c]):
             continue
-        if "f" in reading.gates and "i" in op.gate_order:  # it admits by 1 - f, and the later steps by i
+        if "f" in reading.gates and "i" in op.gate_order:  # this step's input gate is 1 - f, but the others have an i
             continue
         first = cell_ports(b, reading, None)
         if first and _same_weights(
@@ -54,7 +54,10 @@ def _by_gate(b: Builder, op: ops.CellStep, ports: ops.Ports[Value]) -> dict[tupl
 
 
 def _same_weights(some: dict[tuple[str, str], np.ndarray], every: dict[tuple[str, str], np.ndarray]) -> bool:
-    """Biases may differ by rounding, since the exporter summed them in an order of its own."""
+    """Whether the weights in `some` equal those in `every`.
+
+    Biases may differ by the rounding of the exporter's sums.
+    """
     return all(
         np.array_equal(rows, every[key]) if key[0] == "w" else np.allclose(rows, every[key], rtol=1e-6, atol=1e-7)
         for key, rows in some.items()

@@ -17,7 +17,7 @@ _DEEPEST = 6
 
 
 class Gate(NamedTuple):
-    """`activation(scale * argument)`, from feature `start` on where one activation serves several gates."""
+    """`activation(scale * argument)`. If one activation op serves several gates, this one begins at feature `start`."""
 
     activation: ops.Activation
     argument: Value
@@ -35,6 +35,7 @@ class Blend(NamedTuple):
 
 
 def gate_in(value: Value) -> Gate | None:
+    """The gate that `value` is, if an activation computes it."""
     value = unwrapped(value)
     op, inputs = value.node.op, value.node.inputs
     if type(op) in _PLAIN:
@@ -61,7 +62,7 @@ def gate_in(value: Value) -> Gate | None:
 
 
 def without_clip(value: Value) -> tuple[Value, float]:
-    """What is clipped to a range about zero, and the bound; or the value itself, and 0."""
+    """Looks behind a symmetric clip. Returns its input and its bound, or `value` and 0 if there is none."""
     value = unwrapped(value)
     clamp = value.made_by(ops.Clamp)
     return (unwrapped(value.node.inputs[0]), clamp.max) if clamp and -clamp.min == clamp.max > 0 else (value, 0.0)

@@ -14,12 +14,15 @@ class Picked(NamedTuple):
 
 
 def starts_a_stack(state: Value) -> bool:
-    """It may come second, after a first step that was folded."""
+    """Whether `state` is the first input of a Concat, or the second, which follows a folded first step."""
     return any(isinstance(join.op, ops.Concat) and state in map(unwrapped, join.inputs[:2]) for join in readers(state))
 
 
 def read_at_lengths(b: Builder, states: Sequence[Sequence[Value]], chain: set[Node]) -> Picked | None:
-    """`states` holds each step's h and c. Nothing outside the `chain` may see a step past a row's length."""
+    """Finds the lengths at which the rows' last states are picked. `states` holds each step's h and c.
+
+    Returns None if any node outside the `chain` can see a step past a row's length.
+    """
     hidden, cells = ([*_stack_readers(column, chain)] for column in zip(*states))
     indices = {reader.inputs[1] if _is_pick(reader, time) else None for reader, time in cells}
     index = indices.pop() if len(indices) == 1 else None
@@ -44,7 +47,7 @@ def _is_pick(reader: Node, time: int) -> bool:
 
 
 def _stack_readers(steps: Sequence[Value], chain: set[Node]) -> Iterator[tuple[Node, int]]:
-    """Each outside reader of the steps' stack, with its time axis; -1 for a reader of anything but the whole stack."""
+    """Yields each reader of the stacked steps, with the time axis that it sees. Any other outside reader gets -1."""
     own = chain | {unwrapped(x).node for node in chain for x in node.inputs if x}
     for join in dict.fromkeys(reader for step in steps for reader in readers(step) if reader not in own):
         if not isinstance(join.op, ops.Concat) or join.output.rank != 3 or [*map(unwrapped, join.inputs)] != [*steps]:

@@ -1,4 +1,4 @@
-"""Finds, in the ops around an `RNNSequence`, what the layer can take or give itself."""
+"""Folds the ops just before and after an `RNNSequence` into the layer."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .cell_weights import IdentityMatrix
 
 @replacer(ops.RNNSequence, phase="middle")
 def mask_becomes_lengths(b: Builder, node: Node) -> tuple[Value, ...] | None:
-    """A mask of `step < length` needs no reordering of steps, and one that is all true is none."""
+    """Replaces a mask of `step < length` with lengths, which are cheaper, and drops a mask that is all true."""
     ports = ops.Ports(*node.inputs)
     if ports.mask is None:
         return None
@@ -46,7 +46,7 @@ def _without_axis(b: Builder, x: Value, axis: int) -> Value:
 
 @replacer(ops.Gather, phase="middle")
 def last_output_is_state(b: Builder, node: Node) -> Value | None:
-    """Taking a layer's last step out of all its outputs."""
+    """Replaces a Gather of a layer's last output step with the layer's final h."""
     y, index, axis, backwards = *node.inputs, node.op.axis, False
     if index.rank or index.scalar is None or node.op.batch_dims or y.rank != 3:
         return None
@@ -73,7 +73,7 @@ class _Product(NamedTuple):
 
 @replacer(ops.RNNSequence, phase="middle")
 def absorb_input_product(b: Builder, node: Node) -> tuple[Value, ...] | None:
-    """A model that computed x W for all steps ahead of its loop gives W back to the layer."""
+    """Moves W into the layer, where the model computed x W for all steps ahead of its loop."""
     ports = ops.Ports(*node.inputs)
     product = _product_in(b, ports.x, depth=0) if isinstance(ports.w.constant, IdentityMatrix) else None
     if product is None:
@@ -108,7 +108,7 @@ def _product_in(b: Builder, value: Value, depth: int) -> _Product | None:
 
 
 def _moved(b: Builder, node: Node, product: _Product) -> _Product | None:
-    """A product after an op that cuts its features, or that moves whole rows."""
+    """The product's parts after `node`, if that slices its features or moves whole rows. Else None."""
     op, (source, *settings), result = node.op, node.inputs, node.output
     if isinstance(op, ops.Slice) and op.axis == result.rank - 1:
         if not all(bound.constant for bound in settings):

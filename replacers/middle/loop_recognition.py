@@ -33,7 +33,7 @@ from .over_time import OverTime
 
 @replacer(ops.Loop, phase="middle")
 def recognise_sequence(b: Builder, node: Node, *, options: Options) -> dict[Value, Value] | Declined:
-    """A cell that carries its own state, on an input that no state reaches, is an `RNNSequence`.
+    """Takes a cell out of a loop as an `RNNSequence`, if it carries its own state and no state reaches its input.
 
     The rest of the loop reads the layer's output as a sequence, so stacked cells come out one after the other.
     """
@@ -108,9 +108,10 @@ def _peel(b: Builder, loop: LoopView, step: Node, options: Options) -> dict[Valu
 
 
 def _with_first_rows_if_idle(b: Builder, steps: Value, initial: Value, final: Value, options: Options) -> Value:
-    """A first state of one row is widened by the first step, so without a step it is cut back.
+    """The final state, cut back to the initial state's single row if the loop takes no step.
 
-    That cut hides the batch axis. A stream and a new batch need to see it, and give each row a state of its own anyway.
+    The cut hides the batch axis from later analysis. So it is left out for a stream or a new batch, which need to see
+    that axis and give each row its own state anyway.
     """
     if initial.shape == final.shape:
         return final
@@ -132,7 +133,10 @@ def _after(b: Builder, initial: Value, sequence: Value) -> Value:
 
 @replacer(ops.Loop, phase="middle")
 def solve_states(b: Builder, node: Node) -> dict[Value, Value] | None:
-    """A state that only remembers a value of the last step, or of the last unmasked one, is no recurrence."""
+    """Takes out each state that only holds a value of the previous step, or of the last unmasked one.
+
+    Such a state does not depend on itself, so it can be computed for all steps at once.
+    """
     loop = LoopView(node)
     if not loop.is_counted:
         return None
@@ -179,7 +183,7 @@ def _next_values(b: Builder, over_time: OverTime, state: State) -> Value | None:
 
 @replacer(ops.Loop, phase="middle")
 def stack_without_loop(b: Builder, node: Node) -> dict[Value, Value] | None:
-    """Items that no state reaches. With the last of them, a loop that has no state left is gone."""
+    """Computes the stacked outputs that depend on no state outside the loop. A loop with nothing left disappears."""
     loop = LoopView(node)
     if not loop.is_counted:
         return None

@@ -1,4 +1,4 @@
-"""What becomes of a cell's output in the rows that a mask holds. A layer does not compute those rows at all."""
+"""Follows what a model does with a cell's output in masked rows, which an `RNNSequence` does not compute."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def discarding_mask(output: Value) -> RowMask | None:
 
 
 def is_masked_out(output: Value, mask: RowMask) -> bool:
-    """Whether the masked rows of `output` stay in their rows, until the same mask discards them."""
+    """Whether the masked rows of `output` affect no other row, and are all discarded by the same mask."""
     tainted = [output]
     for value in tainted:  # grows
         for node in value.users:

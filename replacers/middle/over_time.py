@@ -8,9 +8,9 @@ from mo_rnn.plugin import Builder, LoopView, Node, Value, ancestors, can_lift, c
 
 
 def is_worth_lifting(node: Node, varying: Sequence[bool]) -> bool:
-    """Whether to compute the node for all steps at once, given which of its inputs change from step to step.
+    """Whether to compute the node for all steps at once. `varying` says which inputs change from step to step.
 
-    Its other inputs must not have to be repeated for each step, unless it just joins them.
+    It is not worth it if an unchanging input would have to be repeated for each step, except by a Concat.
     """
     op = node.op
     if not isinstance(op, ops.Elementwise | ops.Concat):
@@ -25,10 +25,10 @@ def is_worth_lifting(node: Node, varying: Sequence[bool]) -> bool:
 
 
 class OverTime:
-    """The values of a counted loop's body that no state reaches, built outside the loop.
+    """Finds the values of a counted loop's body that depend on no state, and builds them outside the loop.
 
-    `stepwise` holds those that change from step to step, and `constant` those that do not. It leaves out a node that
-    `stays`, given which of its inputs change.
+    `stepwise` holds those that change from step to step, and `constant` those that do not. A node is left in the loop
+    if `stays(node, varying)` is true.
     """
 
     def __init__(self, b: Builder, loop: LoopView, stays: Callable[[Node, Sequence[bool]], bool] | None = None) -> None:
@@ -50,7 +50,7 @@ class OverTime:
         return value in self.stepwise or value in self.constant
 
     def sequence(self, value: Value) -> Value:
-        """[steps, *value.shape]."""
+        """The value at every step, as [steps, *value.shape]."""
         built = self.outside(value)
         return built if value in self.stepwise else repeated(self.b, built, self.loop.count(self.b))
 

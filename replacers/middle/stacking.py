@@ -13,7 +13,7 @@ _DEEPEST = 24  # ops around one step
 
 
 class Stacker:
-    """Stacks one value of each step. Where the same ops made them all from one tensor, it runs those ops once."""
+    """Stacks one value from each step. If the same ops made them all from one tensor, it applies those ops once."""
 
     def __init__(self, b: Builder) -> None:
         self.b = b
@@ -56,7 +56,7 @@ class Stacker:
 
 @replacer(ops.Concat, phase="middle")
 def join_steps(b: Builder, node: Node) -> Value | None:
-    """Joining what the same ops made of each step of a tensor is those ops on the whole of it."""
+    """Replaces a Concat of the same ops on each step of a tensor with those ops on the whole tensor."""
     parts, axis = node.inputs, node.op.axis
     if len(parts) < 3 or node.output.dtype.kind != "f" or any(part.shape != parts[0].shape for part in parts):
         return None

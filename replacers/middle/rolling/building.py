@@ -11,7 +11,10 @@ from .matching import Chain
 
 
 def rolled(b: Builder, chain: Chain, joins: Mapping[Node, Value]) -> dict[Value, Value] | None:
-    """The replacements for all that is read of the chain. `joins` gives the role of each Concat of all steps."""
+    """Builds the loop, and returns a replacement for each value of the chain that is read outside it.
+
+    `joins` maps each Concat over all steps to the role that it joins.
+    """
     template, rows = chain.template, chain.rows
     joins = {join: role for join, role in joins.items() if _joins_all_steps(join, role, chain)}
     reads = _outside_reads(chain, joins)
@@ -25,7 +28,7 @@ def rolled(b: Builder, chain: Chain, joins: Mapping[Node, Value]) -> dict[Value,
     stacks = dict(zip(items, result.stacks))
     replacements = {join.output: _joined(b, stacks[role], join, rows[0][role]) for join, role in joins.items()}
     for value, (role, step) in reads.items():
-        if role not in stepwise_reads:  # else all steps are picks alike, for the chain that reads them
+        if role not in stepwise_reads:  # else even the last step is gathered, so a chain that reads them can roll
             replacements[value] = result.states[finals[role]]
         else:
             replacements[value] = b.gather(stacks[role], -1 if step == len(rows) - 1 else step)
@@ -38,7 +41,7 @@ def _joins_all_steps(join: Node, role: Value, chain: Chain) -> bool:
 
 
 def _outside_reads(chain: Chain, joins: Mapping[Node, Value]) -> dict[Value, tuple[Value, int]]:
-    """The role and the step of each value that needs a state, and that something besides the chain reads."""
+    """The role and the step of each value that depends on a state and is read outside the chain."""
     template = chain.template
     inside = {*joins, *(x.node for row in chain.rows for role, x in row.items() if role not in template.states)}
     stateless = {x for row in chain.rows for role, x in row.items() if role not in template.stateful}
@@ -53,7 +56,7 @@ def _outside_reads(chain: Chain, joins: Mapping[Node, Value]) -> dict[Value, tup
 
 
 def _widened(b: Builder, initial: Value | None, state: Value) -> Value | None:
-    """The first value in the shape that the state has in later steps."""
+    """The initial value, or zero, broadcast to the shape that the state has in later steps."""
     if initial and initial.shape == state.shape:
         return initial
     if not all(map(dims.follows_from_inputs, state.shape)):
@@ -84,7 +87,7 @@ def _loop(b: Builder, chain: Chain, initial: list[Value | None], items: list[Val
 
 
 def _first_step(b: Builder, chain: Chain, slices: Sequence[Value]) -> dict[Value, Value]:
-    """What a peeled first step makes of the `slices`. As a part of the body, it serves any length and streams."""
+    """Rebuilds a peeled first step on the loop's `slices`. Inside the body, it works at any length and in a stream."""
     template, targets = chain.template, chain.rows[0]
     picked = {cut.first: piece for cut, piece in zip(template.cuts.values(), slices)}
     nodes = ancestors([x.node for x in targets.values()], {*template.invariants, *(pick.source for pick in picked)})

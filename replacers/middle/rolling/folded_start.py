@@ -42,7 +42,7 @@ def _folded(node: Node, folded: Mapping[Value, np.ndarray]) -> np.ndarray | None
 
 
 def _factors(node: Node) -> tuple[Value, ...]:
-    """The inputs of which each makes the result zero, if it is zero."""
+    """The inputs that make the node's result zero if any one of them is zero."""
     return node.inputs if isinstance(node.op, _PRODUCTS) else node.inputs[: isinstance(node.op, _LINEAR_IN_FIRST)]
 
 
@@ -57,6 +57,6 @@ def constant_in(value: Value) -> np.ndarray | None:
 
 
 def same_numbers(ours: np.ndarray, exporters: np.ndarray) -> bool:
-    """They may differ by rounding, since the exporter has computed its own with another library."""
+    """Whether two constants are equal up to rounding, since the exporter computed its own with another library."""
     pairs = zip(ours.shape[::-1], exporters.shape[::-1])
     return all(a == b or 1 in (a, b) for a, b in pairs) and np.allclose(ours, exporters, rtol=1e-6, atol=0)

@@ -18,7 +18,7 @@ Targets: TypeAlias = Sequence[tuple[Value, Value]]
 
 
 class Chain(NamedTuple):
-    """A state that the first row lacks starts at zero. A `peeled` first step computes its results in its own way."""
+    """A matched chain, with a row for each step. A state that is missing from the first row starts at zero."""
 
     template: Template
     rows: list[Row]
@@ -26,7 +26,7 @@ class Chain(NamedTuple):
 
 
 def matched(template: Template, steps: int, items: Mapping[Value, Sequence[Value]]) -> Chain | None:
-    """`items` gives the values that some roles must have in each step."""
+    """Matches all `steps` against the template. `items` gives the values that some roles must have in each step."""
     if not all(cut.first.exists and cut.at(steps - 1).exists for cut in template.cuts.values()):
         return None
     if not template.roles.issuperset(template.states.values()):
@@ -66,7 +66,7 @@ class _Matcher:
         self.picks: dict[Pick | None, Value] = {pick_of(read): read for read in reads}
 
     def row(self, targets: Targets, step: int, folded: Mapping[Value, np.ndarray] = {}) -> Row | None:
-        """The step in which the roles of `targets` have those values. `folded` roles are known to be constant."""
+        """Matches the step in which the roles of `targets` have those values. `folded` roles are known constants."""
         row: Row = {}
         if not self._bind(row, targets, step, folded):
             return None
@@ -74,7 +74,7 @@ class _Matcher:
         return row
 
     def folded_row(self, targets: Targets) -> Row | None:
-        """The first step, where the exporter has computed all that follows from constant first states."""
+        """Matches a first step in which the exporter has folded everything that follows from constant states."""
         for assumed in (folded_roles(self.template, {}), {}):  # which states still show depends on what is skipped
             visible: Row = {}
             self._bind(visible, targets, 0, assumed)
@@ -96,7 +96,7 @@ class _Matcher:
                     row.update(zip(node.outputs, found.outputs))
 
     def _bind(self, row: Row, targets: Targets, step: int, folded: Mapping[Value, np.ndarray]) -> bool:
-        """Goes on past a difference, so that the row holds all that does match."""
+        """Adds the matching values to `row`, and returns whether all matched. It continues past a mismatch."""
         pending, holds = list(targets), True
         while pending:
             role, value = pending.pop()
@@ -118,7 +118,7 @@ class _Matcher:
     def _conditions(
         self, role: Value, value: Value, step: int, folded: Mapping[Value, np.ndarray]
     ) -> Iterable[tuple[Value, Value]] | None:
-        """The roles and values that must match for these two to; None if they cannot."""
+        """The pairs of inputs that must match for `value` to match `role`. None if it cannot."""
         if value is None or not fits(value, role):
             return None
         if role in self.template.states:
@@ -135,9 +135,9 @@ class _Matcher:
 
 
 def _only_broadcasts(role: Node, node: Node) -> bool:
-    """Whether the node's results would just be repeated if its inputs were broadcast to those of the role.
+    """Whether `node` differs from `role` only in inputs of size 1 along axes that the op keeps as they are.
 
-    The first steps often have fewer rows than the others, until the first state has met the input.
+    That is common in the first steps, where an initial state of one row has not yet been broadcast to the batch.
     """
     for port, (wide, narrow) in enumerate(zip(role.inputs, node.inputs)):
         if wide and narrow and wide.shape != narrow.shape and not isinstance(role.op, ops.Elementwise):
@@ -149,7 +149,7 @@ def _only_broadcasts(role: Node, node: Node) -> bool:
 
 
 def _is_narrower_shape(value: Value | None, role: Value | None) -> bool:
-    """Whether both only give a shape, and the role's is the value's after broadcasting."""
+    """Whether both are target shapes, and the role's is the value's after broadcasting."""
     if not (value and role and value.made_by(ops.InputDims) and role.made_by(ops.InputDims)):
         return False
     if not all(isinstance(user.op, ops.Reshape | ops.Broadcast) and port == 1 for user, port in role.uses):

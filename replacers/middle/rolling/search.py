@@ -19,9 +19,10 @@ _FEWEST_STEPS = 3
 
 @replacer(Graph, phase="middle")
 def roll_chains(graph: Graph, options: Options) -> None:
-    """Before any rewrite has made the steps differ.
+    """Rolls chains at the start of the phase, before any rewrite can make their steps differ.
 
-    What may be a cell waits, since a layer is better than a loop. So does a chain whose writes are not yet a join.
+    Two kinds wait for `roll_remaining_chains`: one that may be a cell, since a layer is better than a loop, and one
+    whose writes into a buffer have not yet become a Concat.
     """
     _roll_all(graph, lambda template: not (_may_be_cell(template) or _is_written(template)))
 
@@ -32,7 +33,7 @@ def roll_remaining_chains(graph: Graph, options: Options) -> None:
 
 
 class _Seed(NamedTuple):
-    """Two values that may be twins in the last two of so many `steps`."""
+    """A place to try: two values that may correspond in the last two steps of a chain of `steps`."""
 
     late: Value
     early: Value
@@ -40,9 +41,9 @@ class _Seed(NamedTuple):
 
 
 def _roll_all(graph: Graph, is_wanted: Callable[[Template], bool]) -> bool:
-    """Outer chains come first, since the loops of their inner chains would not compare as equal."""
+    """Rolls the graph's chains. Outer ones come first, since their steps stop comparing equal once they hold loops."""
     changed = False
-    while _roll_once(graph, is_wanted):  # a chain that reads another one's steps shows once those are picks
+    while _roll_once(graph, is_wanted):  # rolling one chain can reveal another that reads its steps
         changed = True
     for body in [body for node in graph.ordered() for body in node.op.bodies]:
         changed |= _roll_all(body, is_wanted)
@@ -101,7 +102,7 @@ def _roll(graph: Graph, template: Template, steps: int, order: Mapping[Node, int
 
 
 def _makes_a_cycle(replacements: Mapping[Value, Value], order: Mapping[Node, int]) -> bool:
-    """Whether the loop reads what it replaces, as when every step is given the first one's result."""
+    """Whether the loop depends on a value that it replaces, as when every step reads the first step's result."""
     first = min((order.get(value.node, 0) for value in replacements), default=0)
     pending = list(replacements.values())
     seen = set(pending)
@@ -116,7 +117,7 @@ def _makes_a_cycle(replacements: Mapping[Value, Value], order: Mapping[Node, int
 
 
 def _only_reduces(template: Template) -> bool:
-    """A sum of a few slices, such as of three colours, is no recurrence."""
+    """Whether the chain only sums up a few slices, such as three colour channels, and so is no recurrence."""
     return len(template.stateful) == 2 and all(isinstance(x.node.op, ops.Elementwise) for x in template.states.values())
 
 

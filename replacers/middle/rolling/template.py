@@ -12,7 +12,7 @@ from .twins import Twins
 
 
 class Cut(NamedTuple):
-    """The picks that the steps read in one place: that of the `first` step, and the distance to the next."""
+    """A sequence that the steps read: the pick of the `first` step, and the distance from one pick to the next."""
 
     first: Pick
     stride: int
@@ -28,7 +28,7 @@ class Template:
     """
 
     def __init__(self, twins: Twins, own: Collection[Value], roots: Iterable[Value], number: int) -> None:
-        """`own` holds the values that may belong to the step. It takes those that the `roots` need."""
+        """Collects the nodes that the `roots` need, out of `own`, the values that may belong to this step."""
         self.number = number
         self.cuts: dict[Value, Cut] = {}
         self.states: dict[Value, Value] = {}
@@ -69,11 +69,11 @@ class Template:
 
 
 def templates(twins: Twins, steps: int) -> Iterator[Template]:
-    """The ways to read a step from the pairs, best first."""
+    """Yields the templates that the pairs suggest, the likeliest first."""
     own = dict.fromkeys(x for x in twins.earlier if x not in twins.later or x in twins.strides)
     everything = Template(twins, own, [x for x in own if x not in twins.strides], steps - 1)
     for state, following in everything.states.items():
-        if following not in everything.stateful:  # it is only what the step before made of its input
+        if following not in everything.stateful:  # not a real state: the previous step computed it from its input
             own |= dict.fromkeys(twins.reopen(state))
     roots = [role for role in everything.stateful if role in own and role not in everything.states]
     last = Template(twins, own, roots, steps - 1)
@@ -81,7 +81,7 @@ def templates(twins: Twins, steps: int) -> Iterator[Template]:
     if not late:
         yield last
         return
-    # The last step lacks its unread updates, so what it needs includes the updates of the step before.
+    # The exporter dropped the last step's unused state updates. So `last` holds the updates of the step before instead.
     current = last.reached_from(role for role in last.cuts if role not in late)
     updates = [role for role in last.reached_from(late) if role not in current]
     mixing = [role for role in updates if role in late or len(last.roles.intersection(role.node.inputs)) > 1]

@@ -13,7 +13,10 @@ from ...cleanup.picks import pick_of
 
 
 class Twins:
-    """`earlier` and `later` are inverse maps. A pair of picks has a stride, and its source is not paired."""
+    """`earlier` maps a value to its twin one step earlier, and `later` is the inverse.
+
+    For a pair of picks, `strides` holds the distance between them. The tensor that they are cut from is not paired.
+    """
 
     def __init__(self, order: Mapping[Node, int]) -> None:
         """`order` numbers each node higher than its inputs."""
@@ -23,9 +26,9 @@ class Twins:
         self.strides: dict[Value, int] = {}
 
     def pair(self, late: Value, early: Value) -> bool:
-        """Pairs the two and what they are made from, back to the values that are already twins of later ones.
+        """Pairs the two values and their ancestors, back to values that are already the twins of later ones.
 
-        If they differ somewhere, nothing changes.
+        If the two differ anywhere, it returns False and changes nothing.
         """
         count, serial = len(self.earlier), itertools.count(1)
         pending = [(0, 0, late, early)]  # the latest first, so that a state is known for a twin before it is reached
@@ -42,7 +45,7 @@ class Twins:
         return True
 
     def _pair_one(self, late: Value | None, early: Value | None) -> list[tuple[Value, Value]] | None:
-        """Returns the pairs that must hold too; None if the two are no twins."""
+        """Pairs two values, and returns the pairs of their inputs, which must hold too. None if they are no twins."""
         if late is early or (late and early and self.earlier.get(late) is early):
             return []
         if not late or not early or late in self.earlier or early in self.later or late.index != early.index:
@@ -58,7 +61,10 @@ class Twins:
         return [] if is_leaf else list(zip(node.inputs, early.node.inputs))
 
     def reopen(self, value: Value) -> list[Value]:
-        """Pairs what a twin of a later value is made from, back to picks. Returns those values; none on failure."""
+        """Pairs the ancestors of a value at which `pair` stopped, back to picks.
+
+        Returns them, or nothing on failure.
+        """
         found = [value]
         for late in found:  # grows
             early = self.earlier.get(late)
@@ -73,7 +79,7 @@ class Twins:
         return found
 
     def grow(self) -> None:
-        """Adds all that both steps make alike from the paired values."""
+        """Also pairs every value that both steps compute from paired values with the same op."""
         pending = deque(self.earlier)
         while pending:
             late = pending.popleft()
