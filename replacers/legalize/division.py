@@ -6,7 +6,7 @@ so that 49 / -7 comes out below -7.
 
 from __future__ import annotations
 
-from mo_rnn.plugin import I32, Builder, Node, Value, dims, is_size, ops, replacer
+from mo_rnn.plugin import I32, Builder, Dim, Node, Value, dims, ops, replacer
 
 _SMALL_DIVISOR = 2**23
 
@@ -53,7 +53,12 @@ def _corrected(b: Builder, estimate: Value, rest: Value, divisor: Value) -> tupl
 
 def _is_small_count(x: Value) -> bool:
     """A difference of sizes is small too, but below zero the runtime would round it the other way."""
-    return x.type.content is not None and all(is_size(dim) and dims.at_most(0, dim) for dim in x.type.content)
+    return x.type.content is not None and all(_is_of_sizes(dim) and dims.at_most(0, dim) for dim in x.type.content)
+
+
+def _is_of_sizes(dim: Dim) -> bool:
+    """Whether it is computed from sizes alone. A remainder of data is not negative either, but may be large."""
+    return all(symbol.low >= 0 for symbol in dims.symbols(dim))
 
 
 @replacer(ops.FloorDivide, phase="legalize")

@@ -115,6 +115,17 @@ def test_a_hash_is_exact(on_runtime, modulus):
     np.testing.assert_array_equal(got, [hashed(ids) % modulus])
 
 
+def test_a_hash_of_one_id_is_exact(tmp_path):
+    """The element of so small a tensor is followed as sizes are, but it is no size."""
+
+    def hash_and_row(b, x):
+        return [b.add(ops.FloorMod(), x * 1_000_003, 65_537), b.gather(b.const(np.arange(50_000, dtype=F32)), x)]
+
+    ids = np.array([49_999], I64)
+    compiled = compile_graph(build(hash_and_row, x=(I64, (1,))), tmp_path)
+    np.testing.assert_array_equal(run(compiled, ids), [ids * 1_000_003 % 65_537, ids])
+
+
 def test_a_resampled_length_is_exact(tmp_path):
     compiled = compile_graph(build(lambda b, x: (b.dim(x, 0) * 16_000 + 44_099) / 44_100, x=("n",)), tmp_path)
     for size in (0, 1, 441, 442, 150_001, 4_410_000, 4_410_001):
