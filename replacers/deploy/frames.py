@@ -151,7 +151,7 @@ def single_steps(graph: Graph, own: OwnState, sequences: Collection[Value]) -> l
         if not {x.node for x in sequences}.isdisjoint(ancestors(initial)):
             raise refusal(
                 layer,
-                "its initial state comes from the sequence, and one step cannot show from which end",
+                "it starts from its sequence, and one step cannot show from which end",
                 _FREE_LENGTH,
             )
         if sequences and _reads_a_final_state(layer, steps):
