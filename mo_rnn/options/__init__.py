@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple, TypeAlias
@@ -88,6 +89,15 @@ class Calibration:
         self.items = items
 
 
+class NamedArrays:
+    """Arrays by tensor name, given in place of an .npz file. Messages call them by `name`, as they do a file."""
+
+    name = "the dict"
+
+    def __init__(self, arrays: Mapping[str, Any]) -> None:
+        self.arrays = dict(arrays)
+
+
 class Options(Record):
     input: tuple[InputSpec, ...] = ()
     output: tuple[str, ...] = ()
@@ -103,7 +113,7 @@ class Options(Record):
     target: str = "cpu"
     forms: tuple[tuple[str, str], ...] = ()  # a layer's name, or "" for all, and the form that it is to take
     tune: bool = False
-    tune_with: Path | None = None
+    tune_with: Path | NamedArrays | None = None
     tune_threads: int = 0  # the runtime's own number
     tune_precision: str | None = None
 
@@ -128,11 +138,11 @@ class Options(Record):
     reverse_input_channels: bool = False
     layout: tuple[Layout, ...] = ()
 
-    extensions: tuple[Path | ModuleType, ...] = ()
+    extensions: tuple[Path | ModuleType | Callable[..., Any], ...] = ()
     emitter: str = "ir"
     disable_replacers: tuple[str, ...] = ()
     dump_graphs: Path | None = None
     verify: bool = False
-    verify_with: Path | None = None
+    verify_with: Path | NamedArrays | None = None
     verify_strict: bool = False
     verify_tolerance: float | None = None

@@ -11,11 +11,23 @@ from types import ModuleType
 from typing import Any, TypeAlias, TypedDict
 
 from ..errors import OptionError
-from . import PRECISIONS, TARGETS, Between, Calibration, ChannelValues, Dimension, InputSpec, Layout, Options
+from . import (
+    PRECISIONS,
+    TARGETS,
+    Between,
+    Calibration,
+    ChannelValues,
+    Dimension,
+    InputSpec,
+    Layout,
+    NamedArrays,
+    Options,
+)
 from . import syntax as syntax
 
 PathLike: TypeAlias = str | os.PathLike[str]
 ShapeLike: TypeAlias = str | Sequence[Dimension | str]
+ExtensionLike: TypeAlias = PathLike | ModuleType | Callable[..., Any]
 Channels: TypeAlias = str | Sequence[float] | Mapping[str, Sequence[float]]
 
 _MOST_CALIBRATION_ITEMS = 1000  # that are taken from an iterable, which may have no end
@@ -38,7 +50,7 @@ class Keywords(TypedDict, total=False):
     target: str | None
     forms: str | Mapping[str, str] | None
     tune: bool
-    tune_with: PathLike | None
+    tune_with: PathLike | Mapping[str, Any] | None
     tune_threads: int | None
     tune_precision: str | None
 
@@ -64,12 +76,12 @@ class Keywords(TypedDict, total=False):
     source_layout: str | Mapping[str, str] | None
     target_layout: str | Mapping[str, str] | None
 
-    extensions: PathLike | ModuleType | Sequence[PathLike | ModuleType] | None
+    extensions: ExtensionLike | Sequence[ExtensionLike] | None
     emitter: str | None
     disable_replacers: str | Sequence[str] | None
     dump_graphs: PathLike | None
     verify: bool
-    verify_with: PathLike | None
+    verify_with: PathLike | Mapping[str, Any] | None
     verify_strict: bool
     verify_tolerance: float | None
 
@@ -244,6 +256,14 @@ def _calibration(value: Any) -> Calibration:
     return Calibration((value,) if is_one else tuple(itertools.islice(value, _MOST_CALIBRATION_ITEMS)))
 
 
+def arrays_or_file(value: Any) -> NamedArrays | Path:
+    if isinstance(value, str | os.PathLike):
+        return Path(value)
+    if not isinstance(value, Mapping) or not all(isinstance(name, str) for name in value):
+        raise OptionError("the arrays must be a dict from tensor names to arrays, or the path of an .npz file")
+    return NamedArrays(value)
+
+
 def _switch(value: Any) -> bool:
     if value not in (True, False):
         raise OptionError(f"expected True or False, not {value!r}")
@@ -254,9 +274,9 @@ def _names(value: Any) -> tuple[str, ...]:
     return tuple(name.strip() for name in (value.split(",") if isinstance(value, str) else value) if name.strip())
 
 
-def _extensions(value: Any) -> tuple[Path | ModuleType, ...]:
+def _extensions(value: Any) -> tuple[Path | ModuleType | Callable[..., Any], ...]:
     listed = _names(value) if isinstance(value, str) else value if isinstance(value, Iterable) else [value]
-    return tuple(item if isinstance(item, ModuleType) else Path(item) for item in listed)
+    return tuple(item if isinstance(item, ModuleType) or callable(item) else Path(item) for item in listed)
 
 
 def _alike(values: Iterable[Any]) -> bool:
@@ -284,7 +304,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(
         ["output", "saved_model_tags", "disable_replacers", "resize_follow", "resize_keep", "data_inputs"], _names
     ),
-    **dict.fromkeys(["input_checkpoint", "input_symbol", "dump_graphs", "verify_with", "tune_with"], Path),
+    **dict.fromkeys(["input_checkpoint", "input_symbol", "dump_graphs"], Path),
+    **dict.fromkeys(["verify_with", "tune_with"], arrays_or_file),
     **dict.fromkeys(["mean_values", "scale_values"], _channel_values),
     **dict.fromkeys(["layout", "source_layout", "target_layout"], _layouts),
 }

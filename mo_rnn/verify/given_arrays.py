@@ -1,20 +1,24 @@
-"""The user's own inputs and answers, from the .npz file of `--verify_with`."""
+"""The user's own inputs and answers, from the .npz file or the dict of `--verify_with`."""
 
 from __future__ import annotations
 
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..errors import OptionError
+from ..options import NamedArrays
 from ..types.mapped_file import refuse_lfs_pointer
 from .compiled import Arrays, Compiled
 from .file_model import FileModel
 from .report import Remarks
 
 
-def read_given(path: Path, file: FileModel, compiled: Compiled, remarks: Remarks) -> tuple[Arrays, Arrays]:
+def read_given(
+    path: Path | NamedArrays, file: FileModel, compiled: Compiled, remarks: Remarks
+) -> tuple[Arrays, Arrays]:
     """The IR's inputs, and those expected tensors that the IR has."""
     arrays = {_tensor_named(name, file, compiled): array for name, array in read_arrays(path).items()}
     call = {}
@@ -41,13 +45,26 @@ def _tensor_named(name: str, file: FileModel, compiled: Compiled) -> str:
         raise
 
 
-def read_arrays(path: Path) -> Arrays:
+def read_arrays(given: Path | NamedArrays) -> Arrays:
+    arrays = (
+        _read_file(given) if isinstance(given, Path) else {name: _array(name, x) for name, x in given.arrays.items()}
+    )
+    if odd := [name for name, array in arrays.items() if array.dtype.kind not in "biuf"]:
+        raise OptionError(f"{given.name}: {odd[0]!r} holds no numbers")
+    return arrays
+
+
+def _array(name: str, value: Any) -> np.ndarray:
+    try:
+        return np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:  # PyTorch raises the last for a tensor with gradients
+        raise OptionError(f"cannot read {name!r} as an array: {error}") from None
+
+
+def _read_file(path: Path) -> Arrays:
     refuse_lfs_pointer(path)
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            arrays = {name: np.asarray(array) for name, array in archive.items()}
+            return {name: np.asarray(array) for name, array in archive.items()}
     except (OSError, ValueError, zipfile.BadZipFile) as error:
         raise OptionError(f"cannot read {path} as an .npz file: {error}", hint="Write it with numpy.savez.") from None
-    if odd := [name for name, array in arrays.items() if array.dtype.kind not in "biuf"]:
-        raise OptionError(f"{path.name}: {odd[0]!r} holds no numbers")
-    return arrays

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ..terminal import printable
 from .comparison import Difference
 
 
@@ -61,6 +62,10 @@ class Report(NamedTuple):
                 "INFERENCE_PRECISION_HINT=f32 gives the figure above."
             )
         return "\n  ".join([*lines, *self.notes])
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        """IPython shows the report as it prints."""
+        printer.text(printable(str(self)))
 
     def _verdict(self) -> str:
         figures = f"{self.oracle}: largest error {self.error:.2g}, tolerance {self.tolerance:g}."
