@@ -26,7 +26,7 @@ MOST_XML_BYTES = 1 << 29
 
 
 def read(path: str | os.PathLike[str]) -> Model:
-    """The IR whose .xml is at `path`."""
+    """Reads the IR whose .xml is at `path`."""
     path = Path(path)
     try:
         if not path.is_file():
@@ -46,7 +46,11 @@ def read(path: str | os.PathLike[str]) -> Model:
 
 
 class Model:
-    """`document` is the XML as plain data, `top` its outermost scope, and `layers` all layers, bodies included."""
+    """An IR that was read from its files.
+
+    `document` is the XML as plain data. `top` is the outermost graph, and `layers` lists all layers, also those in the
+    bodies of loops and branches.
+    """
 
     def __init__(self, document: Document, path: Path) -> None:
         self.document, self.path = document, path
@@ -56,8 +60,11 @@ class Model:
         self.top = Scope(document.network)
         self.layers = [node for scope in self.top.with_bodies() for node in scope.nodes]
 
+    def __repr__(self) -> str:
+        return f"<mo_rnn.ir.Model {str(self.path)!r}: IR v{self.document.version}, {len(self.layers)} layers>"
+
     def layer(self, name: str) -> Node:
-        """The layer with this name, or else the one that computes a tensor with it."""
+        """The layer that is called `name`. If there is none, the layer that computes the tensor of that name."""
         known = {tensor: node for node in self.layers for port in node.layer.outputs for tensor in port.names}
         known |= {node.name: node for node in reversed(self.layers)}
         if name not in known:
@@ -72,7 +79,7 @@ class Model:
         return known[name]
 
     def extent(self, constant: Node) -> Extent:
-        """Where a Const layer's data lies; an error if it is not all there."""
+        """Where a Const layer's data lies in the .bin. Raises a `ModelError` if any of it is missing."""
         extent = extent_of(constant)
         if extent.expected_size == 0:  # OpenVINO writes a byte even for no elements
             return extent._replace(size=0)
@@ -89,9 +96,9 @@ class Model:
         raise ModelError(cause, node=str(constant))
 
     def elements(self, constant: Node) -> Stored:
-        """A Const layer's elements as a flat tensor, which `blocks()` reads without holding it whole.
+        """A Const layer's elements as a flat tensor, whose `blocks()` reads them a part at a time.
 
-        For a type that NumPy lacks, such as u4, they are its bytes.
+        For a type that NumPy lacks, such as u4, the elements are the raw bytes.
         """
         import numpy as np
 
@@ -114,7 +121,7 @@ class Model:
         return self.elements(constant).array().reshape(extent.shape)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes `document` and a copy of the .bin. Of a layer's `rt_info`, only plain markers are kept."""
+        """Writes `document` and a copy of the .bin. A layer's `rt_info` keeps only entries that have no value."""
         with replacing(Path(path)) as (new_xml, new_bin):
             new_xml.write_bytes(to_xml(self.document))
             shutil.copyfile(self.bin_path, new_bin)

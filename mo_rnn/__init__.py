@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        """The API brings NumPy and networkx, which `mo_rnn --help` can do without."""
+        """Imports the API on first use. It needs NumPy and networkx, which would slow `mo_rnn --help` down."""
         if name not in __all__:
             raise AttributeError(f"module 'mo_rnn' has no attribute {name!r}")
         if name == "Stream":
@@ -32,3 +32,6 @@ else:
         from . import api
 
         return getattr(api, name)
+
+    def __dir__():
+        return {*globals(), *__all__}

@@ -13,7 +13,7 @@ ROOT = Path(__file__).parent.parent
 PLUGIN_FOLDERS = ("extractors", "replacers", "ir")
 LAYERS = (
     "__version__ errors record terminal runtimes options registration types ops graph library analysis source adapt "
-    "summary asked_forms pipeline plugin testing verify tuning int8 api stream cli __init__"
+    "summary display asked_forms pipeline plugin testing verify tuning int8 api stream cli __init__"
 ).split()
 
 

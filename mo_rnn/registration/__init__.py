@@ -1,1 +1,1 @@
-"""How plugins are declared, found, and blamed for their faults."""
+"""How plugins are declared and loaded, and how their errors are reported."""

@@ -1,6 +1,7 @@
 """The decorators that declare what a plugin offers. The built-in plugins use nothing else.
 
-Each takes `override=True` to replace what is already declared under the same name; without it, that is a clash.
+Each decorator records an entry. With `override=True` it replaces another plugin's entry of the same name; without it,
+two entries of one name are an error.
 """
 
 from __future__ import annotations
@@ -86,8 +87,25 @@ class Runtime(NamedTuple):
 
 Entry = FrontEnd | Extractor | Replacer | Emitter | Runtime
 
-# By module. Declaring changes no conversion by itself: a `Registry` chooses the modules whose entries count.
+# The entries of each module, by its name. Declaring changes no conversion: a `Registry` chooses the entries that count.
 declared: dict[str, list[Entry]] = {}
+
+
+def entries_of(function: Callable[..., Any]) -> list[Entry]:
+    """What the decorators of `function` have declared."""
+    return [entry for entries in declared.values() for entry in entries if entry.function is function]
+
+
+def latest_entries(module: str) -> list[Entry]:
+    """A module's entries, without those that it has declared again, as a reload or a notebook's cell does."""
+    entries = declared.get(module, [])
+    latest = {purpose(entry): entry.function for entry in entries}
+    return list(dict.fromkeys(entry for entry in entries if latest[purpose(entry)] is entry.function))
+
+
+def purpose(entry: Entry) -> tuple[str, int]:
+    """Equal for two entries that do the same job. Extractors for different versions of an op do different jobs."""
+    return entry.title, entry.since if isinstance(entry, Extractor) else 0
 
 
 def _declare(entries: Callable[[Function], Iterable[Entry]]) -> Callable[[Function], Function]:
@@ -110,8 +128,8 @@ def front_end(
 def extractor(format: str, *op_types: str, since: int = 0, override: bool = False) -> Callable[[Function], Function]:
     """Declares `extract(b, *inputs, **attributes)`, which returns the op's output, or a tuple or list of them.
 
-    An attribute that the signature lacks is an error. A keyword `node` gets the `SourceNode`. The newest extractor
-    whose `since` is not above the node's version is used.
+    A node with an attribute that the function does not take is refused. A keyword `node` gets the `SourceNode`.
+    `since` is the first version of the op that it converts. Of several that fit a node, the highest `since` wins.
     """
     if not op_types:
         raise PluginError(f'an extractor needs a format and an op, as in @extractor("onnx", {format!r})')
@@ -123,9 +141,11 @@ def replacer(
 ) -> Callable[[Function], Function]:
     """Declares `replace(b, node)` for the nodes whose op is one of `roots`. The function's name is the replacer's.
 
-    It returns the node's new output or outputs, a dict from any old values to new ones, a `Declined`, or None.
-    A keyword `options` gets the `Options`. With the root `Graph` it is `rewrite(graph, options)`: it runs once, as
-    the phase begins or `at_end`, and may return a new graph.
+    The function returns the node's new output or outputs, or a dict from any old values to new ones. To leave the node
+    as it is, it returns None, or a `Declined` that gives the reason. A keyword `options` gets the `Options`.
+
+    With the root `Graph`, the function is `rewrite(graph, options)` and may return a new graph. It runs once as the
+    phase begins, or with `at_end` as the phase ends.
     """
     phases = (phase,) if isinstance(phase, str) else phase
     if unknown := [name for name in phases if name not in PHASES]:
@@ -137,7 +157,7 @@ def replacer(
 
 def emitter(name: str, *, last_phase: str = PHASES[-1], override: bool = False) -> Callable[[Function], Function]:
     """Declares `emit(graph, path, options)`, which writes the graph as `last_phase` leaves it."""
-    if last_phase not in (late := PHASES[PHASES.index("deploy") :]):  # the user's options are met only by then
+    if last_phase not in (late := PHASES[PHASES.index("deploy") :]):  # earlier, --stateful is not yet applied
         raise PluginError(f"an emitter's last phase is one of {', '.join(late)}, not {last_phase!r}")
     return _declare(lambda function: [Emitter(name, last_phase, function, override)])
 
@@ -147,8 +167,8 @@ def runtime(
 ) -> Callable[[Function], Function]:
     """Declares `start(path, inputs, outputs)`, which opens a model in its own runtime, for `--verify`.
 
-    It gets tensor names, and returns a function from a dict of input arrays to the list of output arrays. Where the
-    runtime is not installed or cannot run this model, it just raises. The arrays may have other sizes than the file
-    declares. Unless `keeps_state` is false, it is started anew for each sequence of calls.
+    `inputs` and `outputs` are tensor names. `start` returns a function from a dict of input arrays to the list of
+    output arrays. It may raise any error if the runtime is not installed or cannot run this model. The arrays may have
+    other sizes than the file declares. `start` is called for each sequence of calls, or once if `keeps_state` is false.
     """
     return _declare(lambda function: [Runtime(format, name, function, override, keeps_state)])

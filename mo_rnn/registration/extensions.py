@@ -1,4 +1,4 @@
-"""Imports the plugins that the user names or has installed. Nothing is looked for anywhere else."""
+"""Loads the plugins that the user names or has installed. No other place is searched."""
 
 from __future__ import annotations
 
@@ -10,44 +10,72 @@ import itertools
 import os
 import pkgutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ..errors import OptionError, PluginError
-from .declarations import Entry, declared
+from .declarations import Entry, declared, entries_of, latest_entries
 from .faults import failed_to_load
 
 ENTRY_POINT_GROUP = "mo_rnn.plugins"
 
-Extension: TypeAlias = str | os.PathLike[str] | ModuleType
+Extension: TypeAlias = str | os.PathLike[str] | ModuleType | Callable[..., Any]
 
 _serials = itertools.count()
-_NO_PLUGINS = ("setup", "conftest", "tests", "__main__")
+_SKIPPED_MODULES = ("setup", "conftest", "tests", "__main__")
 
 
 class Plugin(NamedTuple):
     name: str  # as the user knows it
-    package: str
+    package: str  # empty for the functions that were passed one by one
     entries: list[Entry]
 
 
-def load_extension(extension: Extension) -> Plugin:
-    """A file or a folder is imported afresh, under a name of its own, so that it collides with no other module."""
-    if isinstance(extension, ModuleType):
-        return _import_plugin(extension.__name__, extension.__name__)
-    path = Path(extension)
+def load_extensions(extensions: Iterable[Extension]) -> list[Plugin]:
+    """Each file, folder and module is one plugin. All functions together are one more."""
+    plugins: list[Plugin] = []
+    functions = []
+    for extension in dict.fromkeys(extensions):
+        if callable(extension):
+            functions.append(extension)
+            continue
+        plugin = _load_module(extension) if isinstance(extension, ModuleType) else _load_path(Path(extension))
+        if not plugin.entries:
+            raise PluginError(
+                f"the extension {plugin.name} declares nothing", hint="Use the decorators of mo_rnn.plugin."
+            )
+        plugins.append(plugin)
+    if functions:
+        plugins.append(Plugin("functions", "", [entry for function in functions for entry in _declared_by(function)]))
+    return plugins
+
+
+def _declared_by(function: Callable[..., Any]) -> list[Entry]:
+    if entries := entries_of(function):
+        return entries
+    name = getattr(function, "__name__", repr(function))
+    if isinstance(function, type):
+        hint = "An op or a cell kind needs no loading. Pass the extractors and replacers that use it."
+    else:
+        hint = "Put a decorator of mo_rnn.plugin, such as @extractor, above all other decorators of the function."
+    raise PluginError(f"the extension {name} declares nothing", hint=hint)
+
+
+def _load_module(module: ModuleType) -> Plugin:
+    return _import_plugin(module.__name__, module.__name__, latest_entries)
+
+
+def _load_path(path: Path) -> Plugin:
+    """Imports a file or a folder afresh. It gets a module name of its own, so it collides with no other module."""
     package = f"_mo_rnn_extension_{next(_serials)}"
     spec = _module_spec(package, path)
     sys.modules[package] = module = importlib.util.module_from_spec(spec)
     with failed_to_load(str(path), package):
         if spec.origin and spec.loader:
             spec.loader.exec_module(module)
-    plugin = _import_plugin(str(path), package)
-    if not plugin.entries:
-        raise PluginError(f"the extension {path} declares nothing", hint="Use the decorators of mo_rnn.plugin.")
-    return plugin
+    return _import_plugin(str(path), package)
 
 
 def _module_spec(package: str, path: Path) -> importlib.machinery.ModuleSpec:
@@ -64,6 +92,7 @@ def _module_spec(package: str, path: Path) -> importlib.machinery.ModuleSpec:
 
 
 def installed_plugins() -> list[Plugin]:
+    """The plugins that installed packages name in their entry points."""
     modules: dict[str, str] = {}
     for folder in _distributions_with_plugins():
         from importlib.metadata import PathDistribution  # slow to import, so only once there is a plugin
@@ -74,7 +103,7 @@ def installed_plugins() -> list[Plugin]:
 
 
 def _distributions_with_plugins() -> Iterator[str]:
-    """Python may have the current folder on its path, but what lies there is not installed."""
+    """The metadata folders that mention our entry points. The current folder is skipped, even if it is on the path."""
     for site in sys.path:
         if os.path.isdir(site) and os.access(site, os.R_OK) and not os.path.samefile(site, os.curdir):
             for name in sorted(name for name in os.listdir(site) if name.endswith((".dist-info", ".egg-info"))):
@@ -83,21 +112,22 @@ def _distributions_with_plugins() -> Iterator[str]:
                         yield os.path.join(site, name)
 
 
-def _import_plugin(name: str, package: str) -> Plugin:
+def _import_plugin(name: str, package: str, entries_in: Callable[[str], list[Entry]] = declared.__getitem__) -> Plugin:
+    """Imports all modules of `package`, and collects the entries in each."""
     with failed_to_load(name, package):
         for module in submodules(package):
             importlib.import_module(module)
     modules = sorted(module for module in declared if f"{module}.".startswith(f"{package}."))
-    return Plugin(name, package, [entry for module in modules for entry in declared[module]])
+    return Plugin(name, package, [entry for module in modules for entry in entries_in(module)])
 
 
 @functools.cache
 def submodules(package: str, deep: bool = True) -> list[str]:
-    """The modules of a package, but for its tests and scripts."""
+    """The names of a package's modules, without its tests and scripts."""
     names = []
     module = sys.modules.get(package) or importlib.import_module(package)
     for found in pkgutil.iter_modules(getattr(module, "__path__", [])):
-        if found.name not in _NO_PLUGINS and not found.name.startswith("test_"):
+        if found.name not in _SKIPPED_MODULES and not found.name.startswith("test_"):
             name = f"{package}.{found.name}"
             names += [name, *(submodules(name) if found.ispkg and deep else [])]
     return names

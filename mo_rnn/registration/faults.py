@@ -1,4 +1,4 @@
-"""Turns whatever a plugin's function raises into our error, with the node at hand and the plugin's file and line."""
+"""Turns an error in a plugin into a `ConversionError` that names the node, and the plugin's file and line."""
 
 from __future__ import annotations
 
@@ -12,9 +12,8 @@ from .declarations import declared
 
 
 def located(error: Exception, function: Callable[..., Any], node: str = "") -> ConversionError:
-    """The error to raise for one that came out of `function`."""
-    outsiders = {_package(module) for module in declared} - {"mo_rnn"}
-    place = _last_place(error, outsiders) or (place_of(function) if from_plugin(function) else None)
+    """The `ConversionError` to raise in place of `error`, which came out of `function`."""
+    place = place_in_plugin(error) or (place_of(function) if from_plugin(function) else None)
     if isinstance(error, ConversionError):
         result = error
         if place and not result.hint:
@@ -27,9 +26,17 @@ def located(error: Exception, function: Callable[..., Any], node: str = "") -> C
     return result
 
 
+def place_in_plugin(error: BaseException) -> str | None:
+    """The file and line at which the error last passed through a plugin that is not built in."""
+    return _last_place(error, {_package(module) for module in declared} - {"mo_rnn"})
+
+
 @contextlib.contextmanager
 def blamed_on(function: Callable[..., Any]) -> Iterator[None]:
-    """For a function that works on no one node. A built-in one's `OSError` is the machine's, so it passes."""
+    """Reports an error in the block as one of `function`, which works on the whole model and not on a node.
+
+    An `OSError` of a built-in function, such as a full disk, is left as it is.
+    """
     try:
         yield
     except Exception as error:
@@ -40,6 +47,7 @@ def blamed_on(function: Callable[..., Any]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def failed_to_load(plugin: str, package: str) -> Iterator[None]:
+    """Reports an error in the block, which imports `package`, as a plugin that failed to load."""
     try:
         yield
     except (Exception, SystemExit) as error:
@@ -52,7 +60,7 @@ def failed_to_load(plugin: str, package: str) -> Iterator[None]:
 
 
 def from_plugin(function: Callable[..., Any]) -> bool:
-    """Whether it is not built in."""
+    """Whether `function` comes from a plugin that is not built in."""
     return hasattr(function, "__code__") and _package(function.__module__) != "mo_rnn"
 
 

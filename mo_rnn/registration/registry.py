@@ -11,31 +11,35 @@ from typing import Any, TypeVar
 
 from ..errors import OptionError, PluginError
 from ..options import Options
-from .declarations import PHASES, Emitter, Entry, Extractor, FrontEnd, Replacer, Runtime, declared
-from .extensions import Extension, Plugin, installed_plugins, load_extension, submodules
+from .declarations import PHASES, Emitter, Entry, Extractor, FrontEnd, Replacer, Runtime, declared, purpose
+from .extensions import Extension, Plugin, installed_plugins, load_extensions, submodules
 from .faults import blamed_on, place_of
 
 AnyEntry = TypeVar("AnyEntry", FrontEnd, Extractor, Replacer, Emitter, Runtime)
 
 
 class Registry:
-    """A built-in module is imported only when it is asked for. Other plugins' entries come before the built-in ones.
+    """Looks up the front ends, extractors, replacers, runtimes and emitters of one conversion.
 
-    `disabled` names the replacers to leave out.
+    A built-in module is imported only when its entries are needed. The entries of other plugins come before the
+    built-in ones. `disabled` names the replacers to leave out.
     """
 
     def __init__(self, extensions: Iterable[Extension] = (), disabled: Iterable[str] = ()) -> None:
-        plugins = [*map(load_extension, dict.fromkeys(extensions)), *installed_plugins()]
+        plugins = [*load_extensions(extensions), *installed_plugins()]
         self.plugins: list[Plugin] = list({plugin.package: plugin for plugin in plugins}.values())
         self.disabled = tuple(disabled)
+        for plugin in self.plugins:
+            _check_no_repeats(plugin)
         self._check_formats()
         if self.disabled:
-            self.replacers()
+            self.replacers()  # refuses an unknown name before any work is done
 
     def front_ends(self) -> list[FrontEnd]:
         return self._entries(FrontEnd, list(_built_in_front_ends().values()))
 
     def front_end(self, path: Path, format: str | None = None) -> FrontEnd | None:
+        """The front end of `format`. Without a format, the first one that recognises `path`."""
         front_ends = {entry.format: entry for entry in self.front_ends()}
         if format:
             return _chosen("framework", format, front_ends)
@@ -46,7 +50,7 @@ class Registry:
         return None
 
     def extractors(self, format: str) -> dict[str, list[Extractor]]:
-        """For each op type its extractors: those that override first, then the newest."""
+        """The extractors of each op type. Those that override come first, and then those for newer versions."""
         table: dict[str, list[Extractor]] = {}
         entries = self._entries(Extractor, _modules_of_format(format))
         for entry in sorted(entries, key=lambda entry: (not entry.override, -entry.since)):
@@ -58,7 +62,7 @@ class Registry:
         return [entry for entry in self._entries(Runtime, _modules_of_format(format)) if entry.format == format]
 
     def replacers(self) -> list[Replacer]:
-        """Within a phase, they are in the order in which they are tried."""
+        """The replacers that are not disabled. Within a phase, they are listed in the order in which they are tried."""
         built_in = [
             entry
             for phase in PHASES
@@ -72,7 +76,7 @@ class Registry:
         return [entry for entry in entries if entry.name not in self.disabled]
 
     def unfinished(self, phase: str) -> Callable[[Any], bool]:
-        """The phase's postcondition, as a test for a node that breaks it."""
+        """A test that is true of a node that must not be left after `phase`."""
         return _package_of_phase(phase).unfinished
 
     def emitter(self, name: str = "ir") -> Emitter:
@@ -81,7 +85,7 @@ class Registry:
         )
 
     def emit(self, graph: Any, path: Path, options: Options, progress: Any = None) -> Any:
-        """`progress` is passed on to an emitter that has a parameter of that name."""
+        """Runs the emitter that `options` names. It gets `progress` if it has a parameter of that name."""
         function = self.emitter(options.emitter).function
         keywords = {"progress": progress} if "progress" in inspect.signature(function).parameters else {}
         with blamed_on(function):
@@ -101,7 +105,7 @@ class Registry:
         return _without_overridden([[entry for entry in source if isinstance(entry, kind)] for source in sources])
 
     def _check_formats(self) -> None:
-        """An extractor for a misspelt format would otherwise just never be found."""
+        """Refuses an extractor or a runtime for an unknown format, since it would never be used."""
         for entry in (entry for plugin in self.plugins for entry in plugin.entries):
             if isinstance(entry, Extractor | Runtime):
                 formats = [front_end.format for front_end in self.front_ends()]
@@ -117,7 +121,7 @@ def _package_of_phase(phase: str) -> ModuleType:
 
 
 def _built_in_front_ends() -> dict[str, str]:
-    """The package of each format. The IR's lies beside the reader that it shares with `inspect`."""
+    """The package of each format. The IR's front end is in `ir/`, since it shares its reader with `inspect`."""
     packages = submodules("mo_rnn.extractors", deep=False)
     return {"openvino": "mo_rnn.ir.extract"} | {package.rpartition(".")[2]: package for package in packages}
 
@@ -128,7 +132,10 @@ def _modules_of_format(format: str) -> list[str]:
 
 
 def _without_overridden(sources: list[list[AnyEntry]]) -> list[AnyEntry]:
-    """The entries of all plugins, of which the built-in one is the last. Two plugins may share no title."""
+    """Joins the entries of all plugins. `sources` has a list for each plugin, and the built-in one's is the last.
+
+    If two plugins have an entry of the same title, exactly one of them must say `override`, and that one is kept.
+    """
     owners: dict[str, tuple[int, AnyEntry]] = {}
     for source, entries in enumerate(sources):
         for entry in entries:
@@ -141,9 +148,18 @@ def _without_overridden(sources: list[list[AnyEntry]]) -> list[AnyEntry]:
         entry
         for source, entries in enumerate(sources)
         for entry in entries
-        # An extractor stays for the versions that are older than its overrider's.
+        # An overridden extractor still converts the versions before the `since` of the one that overrides it.
         if owners[entry.title][0] == source or isinstance(entry, Extractor)
     ]
+
+
+def _check_no_repeats(plugin: Plugin) -> None:
+    """Refuses two functions of one plugin that do the same job, since only one would be used. Replacers all run."""
+    seen: dict[object, Entry] = {}
+    for entry in plugin.entries:
+        first = seen.setdefault((purpose(entry), entry.override), entry)
+        if first.function is not entry.function and not isinstance(entry, Replacer):
+            raise _clash(first, entry)
 
 
 def _clash(first: Entry, second: Entry) -> PluginError:

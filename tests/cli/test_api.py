@@ -74,7 +74,7 @@ def test_python_values_mean_what_the_flags_text_means(values, text):
     ("source", "keywords", "error", "message"),
     [
         ("absent.onnx", {}, mo_rnn.ModelError, "absent.onnx: there is no such file"),
-        (b"bytes", {}, mo_rnn.OptionError, "must be a path"),
+        (5, {}, mo_rnn.OptionError, "must be a path"),
         (CAUSAL_GRU, {"statefull": True}, mo_rnn.OptionError, "no option 'statefull'"),
         (CAUSAL_GRU, {"input": 5}, mo_rnn.OptionError, "cannot read 5"),
         (CAUSAL_GRU, {"input_shape": [1, 2.5, 3]}, mo_rnn.OptionError, "'2.5' is not a dimension"),
