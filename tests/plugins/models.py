@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
+import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
 import mo_rnn
-from tests.helpers import compile_ir
+from tests.helpers import compile_ir, floats
 
 ROOT = Path(__file__).parents[2]
+W, R, BIAS = floats(6, 4), floats(6, 3), floats(6)
 
 
 def node(op, inputs, output, **attributes):
@@ -35,6 +37,15 @@ def save_model(folder, nodes, inputs=None, outputs=("y",), **constants):
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.example", 1)]
     onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), folder / "source.onnx")
     return folder / "source.onnx"
+
+
+def minimal_gated_unit(x):
+    h, steps = np.zeros((len(x), 3)), []
+    for step in x.transpose(1, 0, 2):
+        f = 1 / (1 + np.exp(-(step @ W[:3].T + h @ R[:3].T + BIAS[:3])))
+        h = (1 - f) * h + f * np.tanh(step @ W[3:].T + (f * h) @ R[3:].T + BIAS[3:])
+        steps.append(h)
+    return np.stack(steps, 1)
 
 
 def compiled(source, **keywords):

@@ -15,7 +15,7 @@ from mo_rnn.cli import op_table
 from mo_rnn.testing import op_counts
 from tests.helpers import assert_close, compile_ir, floats, native_kernels, run
 
-from .models import ROOT, compiled, node, save_model
+from .models import BIAS, ROOT, R, W, compiled, minimal_gated_unit, node, save_model
 
 X = floats(3, 4)
 
@@ -79,12 +79,41 @@ def test_new_op(guide):
     assert_close(run(model, x), [x / np.sqrt((x**2).sum(1, keepdims=True) + 0.5)])
 
 
-def test_front_end_and_emitter(guide):
+def save_cell_and_delta(folder):
+    nodes = [node("com.example::MGU", "x w r bias", "h", hidden_size=3), node("com.example::Delta", "h", "y", axis=-2)]
+    source = save_model(folder, nodes, {"x": [1, 3, 4]}, w=W, r=R, bias=BIAS)
+    return source, [folder / "my_cell.py", folder / "my_delta.py"]
+
+
+@pytest.mark.parametrize("batch", [None, 3])
+@pytest.mark.parametrize("stateful", [False, True])
+def test_own_op_and_cell_kind(guide, stateful, batch):
+    source, extensions = save_cell_and_delta(guide)
+    stream = mo_rnn.Stream(mo_rnn.convert_model(source, extensions=extensions, stateful=stateful, batch=batch))
+    x = floats(batch or 1, 9 if stateful else 3, 4)
+    got = np.concatenate([stream(x[:, start : start + 3])[0] for start in range(0, x.shape[1], 3)], axis=1)
+    assert_close([got], [np.diff(minimal_gated_unit(x), axis=1, prepend=0)])
+
+
+def test_a_fault_in_an_ops_method_is_the_plugins(guide):
+    source, extensions = save_cell_and_delta(guide)
+    extensions[1].write_text(extensions[1].read_text(encoding="utf-8").replace("after=0, ", ""), encoding="utf-8")
+    with pytest.raises(mo_rnn.PluginError, match=r"my_delta\.py:\d+ failed: TypeError.*'after'"):
+        mo_rnn.convert_model(source, extensions=extensions, stateful=True)
+
+
+def test_emitter(guide):
+    source, extensions = save_cell_and_delta(guide)
+    model = mo_rnn.convert_model(source, extensions=[*extensions, guide / "my_emitter.py"], emitter="json")
+    model.save(guide / "out/net.xml")
+    nodes = {entry["op"]: entry for entry in json.loads((guide / "out/net.json").read_text(encoding="utf-8"))}
+    assert nodes["RNNSequence"]["source"] == "h_node"
+    assert nodes["RNNSequence"]["outputs"][str(nodes["Delta"]["inputs"][0])] == "float32[1, 3, 3]"
+
+
+def test_front_end(guide):
     np.save(guide / "net.npy", floats(4, 2))
-    extensions = [guide / "my_format.py", guide / "my_emitter.py"]
-    assert_close(run(compiled(guide / "net.npy", extensions=extensions), X), [X @ floats(4, 2)])
-    mo_rnn.convert_model(guide / "net.npy", extensions=extensions).save(guide / "out/net.xml", emitter="text")
-    assert "MatMul" in (guide / "out/net.txt").read_text(encoding="utf-8")
+    assert_close(run(compiled(guide / "net.npy", extensions=[guide / "my_format.py"]), X), [X @ floats(4, 2)])
 
 
 def test_installed_package(write, tmp_path):
@@ -97,22 +126,17 @@ def test_installed_package(write, tmp_path):
         "site/example-1.dist-info/entry_points.txt", f"[{group}]\n" + "".join(f"{k} = {v}\n" for k, v in points.items())
     )
 
-    w, r, bias, x = floats(6, 4), floats(6, 3), floats(6), floats(2, 5, 4)
+    x = floats(2, 5, 4)
     layer = node("com.example::MinimalGRU", "x w r bias", "y", hidden_size=3)
-    source = save_model(tmp_path, [layer], {"x": ["n", "t", 4]}, w=w, r=r, bias=bias)
+    source = save_model(tmp_path, [layer], {"x": ["n", "t", 4]}, w=W, r=R, bias=BIAS)
     paths = [str(path) for path in (tmp_path / "site", package, ROOT)]
     script = f"import sys; sys.path[:0] = {paths}; from mo_rnn.cli import run; run()"
     command = [sys.executable, "-c", script, source, "--output_dir", tmp_path, "--verify", "--target", "plain"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
-    h, steps = np.zeros((2, 3)), []
-    for step in x.transpose(1, 0, 2):
-        f = sigmoid(step @ w[:3].T + h @ r[:3].T + bias[:3])
-        h = (1 - f) * h + f * np.tanh(step @ w[3:].T + (f * h) @ r[3:].T + bias[3:])
-        steps.append(h)
     model = compile_ir(tmp_path / "source.xml")
-    assert_close(run(model, x), [np.stack(steps, 1)])
+    assert_close(run(model, x), [minimal_gated_unit(x)])
     assert native_kernels(model) == 1
 
 

@@ -8,7 +8,7 @@ from mo_rnn.errors import OptionError, PluginError, UnsupportedError
 from mo_rnn.testing import op_counts
 from tests.helpers import assert_close, compile_ir, floats, native_kernels, run
 
-from .models import compiled, node, save_model
+from .models import BIAS, R, W, compiled, minimal_gated_unit, node, save_model
 
 OP = """
     import numpy as np
@@ -64,7 +64,6 @@ EMITTER = """
     def write_text(graph, path, options):
         path.with_suffix(".txt").write_text(str(graph), encoding="utf-8")
 """
-W, R, BIAS = floats(6, 4), floats(6, 3), floats(6)
 
 
 def streamed(model, x, axis):
@@ -94,15 +93,6 @@ def normalised(x):
     return x / np.sqrt((x**2).sum(2, keepdims=True) + 0.5)
 
 
-def minimal(x):
-    h, steps = np.zeros((len(x), 3)), []
-    for step in x.transpose(1, 0, 2):
-        f = 1 / (1 + np.exp(-(step @ W[:3].T + h @ R[:3].T + BIAS[:3])))
-        h = (1 - f) * h + f * np.tanh(step @ W[3:].T + (f * h) @ R[3:].T + BIAS[3:])
-        steps.append(h)
-    return np.stack(steps, 1)
-
-
 def test_an_op_with_an_axis_map_streams(write, tmp_path):
     source, x = save_rnn(tmp_path, ["t", 2, 4], "com.example::Normalise"), floats(6, 2, 4)
     model = compiled(source, extensions=[write("op.py", OP + AXIS_MAP)], stateful=True)
@@ -130,7 +120,7 @@ def test_a_cell_kind(write, tmp_path, stateful):
     layer, x = node("com.example::Minimal", "x w r bias", "y"), floats(2, 6, 4)
     source = save_model(tmp_path, [layer], {"x": [2, "t", 4]}, w=W, r=R, bias=BIAS)
     model = compiled(source, extensions=[write("kind.py", CELL_KIND)], stateful=stateful)
-    assert_close([streamed(model, x, 1)] if stateful else run(model, x), [minimal(x)])
+    assert_close([streamed(model, x, 1)] if stateful else run(model, x), [minimal_gated_unit(x)])
     assert native_kernels(model) == 0
 
 
