@@ -109,7 +109,7 @@ def purpose(entry: Entry) -> tuple[str, int]:
 
 
 def _declare(entries: Callable[[Function], Iterable[Entry]]) -> Callable[[Function], Function]:
-    module = sys._getframe(2).f_globals["__name__"]
+    module = sys._getframe(2).f_globals.get("__name__", "")  # code that `exec` runs may belong to no module
 
     def decorate(function: Function) -> Function:
         declared.setdefault(module, []).extend(entries(function))

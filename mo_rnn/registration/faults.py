@@ -61,7 +61,7 @@ def failed_to_load(plugin: str, package: str) -> Iterator[None]:
 
 def from_plugin(function: Callable[..., Any]) -> bool:
     """Whether `function` comes from a plugin that is not built in."""
-    return hasattr(function, "__code__") and _package(function.__module__) != "mo_rnn"
+    return hasattr(function, "__code__") and _package(function.__module__ or "") != "mo_rnn"
 
 
 def place_of(function: Callable[..., Any]) -> str:
