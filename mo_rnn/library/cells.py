@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from .. import ops
+from ..errors import PluginError
 from ..graph import control
 from ..graph.builder import Builder
 from ..graph.graph import Value
@@ -34,7 +35,7 @@ def step(
     by: Products = IN_FLOATS,
 ) -> list[Value]:
     """The next states, from the current ones and this step's `input_product`. Leading axes may be any."""
-    return op.cell.kind.step(Equations(b, op, ports, by), from_input, *states)
+    return Equations(b, op, ports, by).next_states(from_input, states)
 
 
 def step_with_gates(
@@ -42,7 +43,7 @@ def step_with_gates(
 ) -> tuple[list[Value], dict[str, Value]]:
     """As `step`, and also each gate after its activation, by its letter in the gate order."""
     equations = Equations(b, op, ports)
-    return op.cell.kind.step(equations, from_input, *states), equations.gates
+    return equations.next_states(from_input, states), equations.gates
 
 
 def input_product(b: Builder, op: ops.Recurrent, ports: Ports[Value], by: Products = IN_FLOATS) -> Value:
@@ -108,6 +109,16 @@ class Equations:
         self.b, self.op, self.settings, self.ports = b, op, op.cell, ports
         self._by = by
         self.gates: dict[str, Value] = {}
+
+    def next_states(self, from_input: Value, states: Sequence[Value]) -> list[Value]:
+        """Calls the kind's `step`, and checks that a plugin's kind fits a recurrent layer."""
+        kind = self.settings.kind
+        if len(kind.states) not in (1, 2):
+            raise PluginError(f"the cell kind {kind} must have one or two states", hint="For more, use control.loop.")
+        following = kind.step(self, from_input, *states)
+        if not isinstance(following, Sequence) or len(following) != len(states):
+            raise PluginError(f"`step` of the cell kind {kind} must return a list with a value for each state")
+        return following
 
     def linear(self, x: Value, weights: Value, bias: Value | None = None) -> Value:
         return self._by.of_state(self.b, x, weights, bias)

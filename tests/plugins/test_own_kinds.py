@@ -124,6 +124,21 @@ def test_a_cell_kind(write, tmp_path, stateful):
     assert native_kernels(model) == 0
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("activations = (", "states = 'a', 'b', 'c'; activations = (", "'minimal' must have one or two states"),
+        ("return [", "return [h, ", "a value for each state"),
+        ("1)]", "1)][0]", "a value for each state"),
+    ],
+)
+def test_a_cell_kind_that_fits_no_layer_is_refused(write, tmp_path, right, wrong, message):
+    layer = node("com.example::Minimal", "x w r bias", "y")
+    source = save_model(tmp_path, [layer], {"x": [2, "t", 4]}, w=W, r=R, bias=BIAS)
+    with pytest.raises(PluginError, match=message):
+        mo_rnn.convert_model(source, extensions=[write("kind.py", CELL_KIND.replace(right, wrong))])
+
+
 def test_an_emitter_gets_the_graph_as_its_last_phase_leaves_it(write, tmp_path):
     source, extensions = save_rnn(tmp_path, ["t", 2, 4]), [write("text.py", EMITTER.format("deploy"))]
     converted = mo_rnn.convert_model(source, extensions=extensions, emitter="text", stateful=True)
