@@ -171,7 +171,7 @@ def test_sizes_that_both_branches_need_equal_are_shared(tmp_path):
 @pytest.mark.parametrize(("slack", "applies"), [(0, True), (2, False)])
 def test_a_computed_cut_is_a_gather_only_if_it_stays_inside(slack, applies, tmp_path):
     def model(b, x, count):
-        stop = b.add(ops.Minimum(), b.add(ops.Maximum(), count, 0), b.dim(x, 1) + slack)
+        stop = b.add(ops.Minimum(), b.add(ops.Maximum(), b.cast(count, np.int64), 0), b.dim(x, 1) + slack)
         cut = b.slice(x, 1, 0, stop)
         return [cut, b.pad_axis(cut, 1, 0, b.dim(x, 1) + slack - stop, 0.5)]
 
