@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ..analysis.roles import InputAxis, Roles
 from ..errors import OptionError
@@ -25,6 +25,9 @@ class InputSizes:
         shape = self._declared[axis.input].shape
         return self._held.get(axis, shape[axis.axis] if shape else None)
 
+    def as_in_file(self, axes: Iterable[InputAxis]) -> dict[InputAxis, Dimension]:
+        return {axis: self.in_file(axis) for axis in axes}
+
     def wanted(self, axis: InputAxis) -> Dimension:
         return self._wanted.get(axis, self.in_file(axis))
 
@@ -44,7 +47,7 @@ class InputSizes:
     def is_free_in_file(self, axis: InputAxis) -> bool:
         return self.in_file(axis) is None
 
-    def fix_in_file(self, sizes: Mapping[InputAxis, int]) -> None:
+    def hold(self, sizes: Mapping[InputAxis, int]) -> None:
         """For axes that the file calls free, although its ops hold these sizes."""
         self._held |= sizes
         self._wanted = {**sizes, **self._wanted}

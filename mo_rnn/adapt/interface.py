@@ -22,7 +22,7 @@ from .freezing import with_variables_frozen
 from .resizing.repair import Attempt, Repairing
 from .resizing.settling import Reader, at_new_lengths
 from .resizing.sizes import Resized
-from .stream_plan import check_no_chunk_dropped
+from .stream_checks import check_no_chunk_dropped
 
 
 def extract_model(

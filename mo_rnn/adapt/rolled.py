@@ -6,13 +6,12 @@ graph stands in for the file, and is resized by the same rules.
 
 from __future__ import annotations
 
-import bisect
 import functools
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from .. import ops
 from ..analysis.axes import Flow
-from ..analysis.layers import sequence_axes, steps_along
+from ..analysis.layers import sequence_axes
 from ..analysis.roles import InputAxis, Roles
 from ..errors import OptionError
 from ..graph import control
@@ -24,43 +23,12 @@ from .interface import input_dim
 from .resizing.repair import Attempt, Repairing
 from .resizing.settling import Reader, at_new_lengths
 
-_LONGEST = 1 << 30
-
 
 def rolled_layers(graph: Graph) -> list[Node]:
     return [node for node in graph.all_nodes() if node.origin.unrolled_steps and sequence_axes(node)]
 
 
-def unread_ends(roles: Roles, is_free: Callable[[InputAxis], bool]) -> dict[InputAxis, list[Node]]:
-    """The axes that the file calls free, although its chains take a fixed number of steps; with the cuts that do so."""
-    rolled, cuts = rolled_layers(roles.graph), {}
-    others = [layer for layer in roles.layers if layer not in rolled]
-    for axis in filter(is_free, roles.axes() if rolled else ()):
-        flow = roles.flow(axis)
-        counts = {layer.origin.unrolled_steps for layer in rolled if steps_along(layer, flow.places)}
-        if not any(_steps_to_any_length(layer, flow) for layer in others):
-            cuts[axis] = [cut for steps in sorted(counts) for cut in _cuts_to(steps, flow)]
-    return {axis: own for axis, own in cuts.items() if own}
-
-
-def exported_lengths(size: Dim, cuts: Sequence[Node]) -> range:
-    """The values of the free `size` at which the `cuts` drop nothing. Behind a strided window there are several."""
-    symbol, first, end = dims.as_atom(size), 0, _LONGEST
-    for cut in cuts:
-        steps = cut.inputs[0].shape[cut.op.axis]
-        if not isinstance(symbol, dims.Symbol) or set(dims.symbols(steps)) != {symbol}:
-            return range(0)
-        key = functools.partial(_at_length, steps, symbol)
-        first = max(first, bisect.bisect_left(range(_LONGEST), cut.inputs[2].scalar, key=key))
-        end = min(end, bisect.bisect_right(range(_LONGEST), cut.inputs[2].scalar, key=key))
-    return range(first, end if end < _LONGEST else first)
-
-
-def _at_length(steps: Dim, symbol: dims.Symbol, length: int) -> float:
-    return dims.bounds(dims.substitute(steps, {symbol: length}))[0]
-
-
-def check_length_not_folded(literal: Graph, old_sizes: Mapping[InputAxis, int | None], follow: Collection[str]) -> None:
+def check_length_not_folded(literal: Graph, old_sizes: Mapping[InputAxis, Dimension], follow: Collection[str]) -> None:
     """`literal` is the file with symbols for the changed sizes. It shows what would fold away at the old ones."""
     shapes = {node.op.name: node.output.shape for node in literal.parameters}
     olds = {shapes[name][axis]: size for (name, axis), size in old_sizes.items() if name in shapes}
@@ -76,11 +44,7 @@ def check_length_not_folded(literal: Graph, old_sizes: Mapping[InputAxis, int | 
             raise OptionError(cause, node=node.origin.label, hint='Add --resize_follow "*" to take all steps.')
 
 
-def _steps_to_any_length(layer: Node, flow: Flow) -> bool:
-    return steps_along(layer, flow.places) and any(x.shape[axis] == flow.size for x, axis in sequence_axes(layer))
-
-
-def _cuts_to(steps: int, flow: Flow) -> Iterator[Node]:
+def cuts_to(steps: int, flow: Flow) -> Iterator[Node]:
     """The slices that keep so many `steps` from the start of the axis."""
     for node in flow.effects:
         place = flow.places.get(node.inputs[0])
@@ -109,7 +73,7 @@ def _crops_for_chains(roles: Roles, sizes: Mapping[InputAxis, Dimension]) -> Ite
     layers = rolled_layers(roles.graph)
     for axis in sizes:
         if isinstance(length := roles.size(axis), int):
-            for cut in _cuts_to(length, roles.flow(axis)):
+            for cut in cuts_to(length, roles.flow(axis)):
                 effects = Flow(cut.output, cut.op.axis, only_kept=True).effects
                 if any(effects.get(layer) in (ops.Effect.FORWARD, ops.Effect.BACKWARD) for layer in layers):
                     yield cut

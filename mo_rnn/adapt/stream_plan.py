@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+import contextlib
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-import networkx as nx
-
-from .. import ops
-from ..analysis.axes import Flow
-from ..analysis.roles import InputAxis, Roles, is_causal_padding, reaches_back
+from ..analysis.length_reads import check_length_unread
+from ..analysis.roles import InputAxis, Roles
 from ..analysis.state_pairs import Pairing, Pairs, find_pairs, fits
-from ..analysis.stream_refusals import refusal
 from ..analysis.time_axes import OwnState, find_time_axes, lengths_that_reshapes_equate
 from ..errors import ConversionError, OptionError
 from ..graph.graph import Graph, Node
 from ..graph.substitution import substituted
-from ..options import Dimension, Options, Stream
+from ..options import Between, Dimension, Options, Stream
 from ..types.dims import Dim
+from .input_sizes import InputSizes
 from .preprocessing import find_port, layout_letters
+from .stream_checks import check_one_step_alone
+from .survey import Overrides, Survey, Surveyor
 
 _MAKE_STATEFUL = "--transform \"MakeStateful[param_res_names={{'{}':'{}'}}]\""
-_FREE_LENGTH = "Export the model with a free length."
 
 
 class StreamPlan(NamedTuple):
@@ -30,8 +29,9 @@ class StreamPlan(NamedTuple):
     stepped: list[InputAxis]  # those of them that a layer steps along
     equal_sizes: list[list[InputAxis]]  # groups of axes; every time axis is in one
 
-    def stream(self, wanted: Callable[[InputAxis], Dimension], in_file: Callable[[InputAxis], int | None]) -> Stream:
-        return Stream(tuple(self.time_axes), tuple(map(wanted, self.time_axes)), tuple(map(in_file, self.time_axes)))
+    def stream(self, sizes: InputSizes) -> Stream:
+        axes = tuple(self.time_axes)
+        return Stream(axes, tuple(map(sizes.wanted, axes)), tuple(map(sizes.in_file, axes)))
 
 
 def plan_stream(graph: Graph, options: Options, free: Collection[InputAxis]) -> StreamPlan:
@@ -49,13 +49,53 @@ def plan_stream(graph: Graph, options: Options, free: Collection[InputAxis]) -> 
             hint=f"If it is a state, add {_MAKE_STATEFUL.format(state, result)}. If not, add --data_inputs {state}.",
         )
     same: dict[Dim, list[InputAxis]] = {}
-    for axis in (axis for name in roles.inputs for axis in roles.axes_of(name)):
+    for axis in roles.axes():
         if axis not in time and not isinstance(roles.size(axis), int):
             same.setdefault(roles.size(axis), []).append(axis)
     names = tuple((state.op.name, result.op.name) for state, result in pairs.items())
     return StreamPlan(
         names, time, list(filter(roles.is_stepped, time)), groups + [group for group in same.values() if len(group) > 1]
     )
+
+
+def survey_with_free_time(surveyor: Surveyor, overrides: Overrides, plan: StreamPlan) -> Survey | None:
+    """Surveys the model with a symbol for its length, so that every op that reads the length shows.
+
+    Returns None if the model has no length, or has a fixed one that cannot be freed.
+    """
+    sizes = surveyor.sizes
+    symbols: dict[InputAxis, Dimension] = {}
+    for number, group in enumerate(plan.equal_sizes):
+        if group[0] in plan.time_axes or not any(isinstance(sizes.wanted(axis), int) for axis in group):
+            symbols |= dict.fromkeys(group, Between(name=f"#{number}"))
+    if not symbols:
+        return None
+    overrides = {**overrides, **symbols}
+    if any(axis in sizes.changed or not isinstance(sizes.wanted(axis), int) for axis in plan.time_axes):
+        return surveyor.survey(overrides)
+    single = [axis for axis in plan.time_axes if sizes.in_file(axis) == 1]
+    with contextlib.suppress(ConversionError):
+        freed = surveyor.survey(overrides)
+        # Freeing can lose the time axis: an unrolled chain keeps its own length, and a reshape may make a step a row.
+        is_lost = any(map(freed.roles.is_rows_of_one_step, single))
+        if all(map(freed.roles.is_stepped_to_any_length, plan.stepped)) and not is_lost:
+            return freed
+    _check_fixed_length(surveyor, overrides, plan, single)
+    return None
+
+
+def _check_fixed_length(surveyor: Surveyor, freed: Overrides, plan: StreamPlan, single: list[InputAxis]) -> None:
+    """Refuses a model of fixed length that reads that length, or that relates the steps along a `single` axis."""
+    # The checked survey is tried first, as it knows the length of a while loop's stack. It fails at a pinned length.
+    for is_checked in (True, False):
+        try:
+            kept = surveyor.survey(freed, is_checked, keep=("*",))
+        except ConversionError:
+            continue
+        check_length_unread(kept.graph, plan.time_axes)
+        if not plan.pairs:
+            check_one_step_alone(kept.roles, single, is_exact=is_checked)
+        return
 
 
 def all_pairs(graph: Graph, options: Options) -> Pairing:
@@ -85,61 +125,3 @@ def _port(ports: list[Node], name: str, kind: str) -> Node:
     if node := find_port(ports, name):
         return node
     raise OptionError(f"there is no {kind} {name!r}", hint=f"They are {', '.join(repr(x.op.name) for x in ports)}.")
-
-
-def check_one_step_alone(freed: Roles, time: Iterable[InputAxis], is_exact: bool) -> None:
-    """For a file of one step whose length cannot be freed. At that length, rewrites fold away what relates steps.
-
-    `freed` is the model at a free length with all its numbers kept. Unless `is_exact`, a reshape may have lost time.
-    """
-    for axis in time:
-        for node, effect in freed.flow(axis).effects.items():
-            if reaches_back(node, effect) or (is_exact and _mixes_steps(node, effect)):
-                raise refusal(node, "it works along an axis of size 1, which may be time", _FREE_LENGTH)
-
-
-def _mixes_steps(node: Node, effect: ops.AnyEffect) -> bool:
-    """Picking one step does not count: the first step of the file is also its last."""
-    if isinstance(node.op, ops.Slice):
-        return effect is ops.Effect.MIXED and node.op.step != 1
-    if isinstance(effect, ops.Shifted):
-        return effect.stride > 1
-    return effect is ops.Effect.MIXED and not isinstance(node.op, ops.Gather | ops.Reshaping | ops.ShapeOf)
-
-
-def check_no_chunk_dropped(graph: Graph, stream: Stream, states: Collection[str]) -> None:
-    """At a fixed length, a shift by a whole chunk or more leaves nothing, or only padding. Rewrites would hide that."""
-    sequences = [node for node in graph.parameters if node.op.name in dict(stream.time_axes)]
-    reached = set().union(*(nx.descendants(graph, node) for node in sequences))
-    for node in graph:
-        if node in reached and isinstance(node.op, ops.Slice) and node.output.shape[node.op.axis] == 0:
-            raise _drops_a_chunk(node)
-    if not sequences:  # dropping the only step hides which axis is time
-        for node in set().union(*(nx.descendants(graph, node) for node in graph.parameters)):
-            if isinstance(node.op, ops.Slice) and _drops_the_only_step(node, states):
-                raise _drops_a_chunk(node)
-    for sequence in sequences:
-        flow = Flow(sequence.output, dict(stream.time_axes)[sequence.op.name])
-        if isinstance(flow.size, int) and (cut := _cut_down_to_padding(flow, flow.size)):
-            raise _drops_a_chunk(cut)
-
-
-def _drops_the_only_step(cut: Node, states: Collection[str]) -> bool:
-    """A cache of one step, which the model passes on itself, may drop it."""
-    source = cut.inputs[0].behind(ops.Movement, lambda node: node.op.data_inputs == 1).made_by(ops.Parameter)
-    is_cache = source is not None and source.name in states
-    return not is_cache and (cut.inputs[0].shape[cut.op.axis], cut.output.shape[cut.op.axis]) == (1, 0)
-
-
-def _cut_down_to_padding(flow: Flow, length: int) -> Node | None:
-    shifts = {node: effect for node, effect in flow.effects.items() if isinstance(effect, ops.Shifted)}
-    pads = [node for node, effect in shifts.items() if is_causal_padding(node, effect) and not effect.reach]
-    for node, effect in shifts.items():
-        drops_a_chunk = isinstance(node.op, ops.Slice) and -effect.after >= length
-        if drops_a_chunk and any(pad.graph is node.graph and nx.has_path(node.graph, pad, node) for pad in pads):
-            return node
-    return None
-
-
-def _drops_a_chunk(node: Node) -> ConversionError:
-    return refusal(node, "it drops all steps of a chunk", _FREE_LENGTH)
