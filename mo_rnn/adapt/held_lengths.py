@@ -1,67 +1,98 @@
-"""Finds the length that a traced file holds although it calls it free."""
+"""Finds the length that a traced file holds, although it calls that length free.
+
+Tracing unrolls a Python loop at the example's length. Once the steps are rolled up, a Slice cuts just so many steps
+out of the free axis, and any other length would silently lose steps or lack them. The lengths at which that Slice
+drops nothing are the ones that the file may have been traced at.
+"""
 
 from __future__ import annotations
 
 import bisect
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 
 from ..analysis.axes import Flow
 from ..analysis.layers import sequence_axes, steps_along
 from ..analysis.roles import InputAxis, Roles
-from ..graph.graph import Graph, Node
+from ..errors import OptionError
+from ..graph.graph import Graph, Node, ancestors
 from ..types import dims
 from ..types.dims import Dim
 from .input_sizes import InputSizes
-from .rolled import cuts_to, rolled_layers
+from .rolled import fixed_cuts, rolled_layers
 from .survey import Surveyor
 
 _LONGEST = 1 << 30
 
 
-def unread_ends(roles: Roles, is_free: Callable[[InputAxis], bool]) -> dict[InputAxis, list[Node]]:
-    """The axes that the file calls free, although its chains take a fixed number of steps; with the cuts that do so."""
-    rolled, cuts = rolled_layers(roles.graph), {}
-    others = [layer for layer in roles.layers if layer not in rolled]
-    for axis in filter(is_free, roles.axes() if rolled else ()):
-        flow = roles.flow(axis)
-        counts = {layer.origin.unrolled_steps for layer in rolled if steps_along(layer, flow.places)}
-        if not any(_steps_to_any_length(layer, flow) for layer in others):
-            cuts[axis] = [cut for steps in sorted(counts) for cut in cuts_to(steps, flow)]
-    return {axis: own for axis, own in cuts.items() if own}
-
-
-def _steps_to_any_length(layer: Node, flow: Flow) -> bool:
-    return steps_along(layer, flow.places) and any(x.shape[axis] == flow.size for x, axis in sequence_axes(layer))
-
-
-def exported_lengths(size: Dim, cuts: Sequence[Node]) -> range:
-    """The values of the free `size` at which the `cuts` drop nothing. Behind a strided window there are several."""
-    symbol, first, end = dims.as_atom(size), 0, _LONGEST
-    for cut in cuts:
-        steps = cut.inputs[0].shape[cut.op.axis]
-        if not isinstance(symbol, dims.Symbol) or set(dims.symbols(steps)) != {symbol}:
-            return range(0)
-        key = functools.partial(_at_length, steps, symbol)
-        first = max(first, bisect.bisect_left(range(_LONGEST), cut.inputs[2].scalar, key=key))
-        end = min(end, bisect.bisect_right(range(_LONGEST), cut.inputs[2].scalar, key=key))
-    return range(first, end if end < _LONGEST else first)
-
-
-def _at_length(steps: Dim, symbol: dims.Symbol, length: int) -> float:
-    return dims.bounds(dims.substitute(steps, {symbol: length}))[0]
-
-
 def drops_steps(graph: Graph, sizes: InputSizes) -> bool:
-    return bool(unread_ends(Roles(graph, {}), sizes.is_free_in_file))
+    """Whether a rolled chain reads only a fixed number of steps of an axis that the file calls free."""
+    return bool(_cuts_for_chains(Roles(graph, {}), sizes))
 
 
-def held_lengths(surveyor: Surveyor) -> dict[InputAxis, int]:
+def held_lengths(surveyor: Surveyor) -> dict[InputAxis, range]:
+    """For each such axis, the lengths that the file may have been traced at. A strided window allows several."""
     sizes = surveyor.sizes
     graph = surveyor.literal(sizes.as_in_file([*sizes.changed, *sizes.narrowed()]), "front", "middle")
     if graph is None:
         return {}
-    roles = Roles(graph, {})
-    cuts = unread_ends(roles, sizes.is_free_in_file)
-    lengths = {axis: exported_lengths(roles.size(axis), own) for axis, own in cuts.items()}
-    return {axis: own[-1] for axis, own in lengths.items() if len(own) == 1 or (own and sizes.is_given(axis))}
+    roles, kept = Roles(graph, {}), surveyor.options.resize_keep
+    lengths = {axis: _lengths(roles.size(axis), cuts, kept) for axis, cuts in _cuts_for_chains(roles, sizes).items()}
+    return {axis: own for axis, own in lengths.items() if own}
+
+
+def _cuts_for_chains(roles: Roles, sizes: InputSizes) -> dict[InputAxis, dict[Node, range]]:
+    """For each free axis, the Slices that cut a rolled chain's steps out of it, with the steps that each takes."""
+    chains, found = rolled_layers(roles.graph), {}
+    others = [layer for layer in roles.layers if layer not in chains]
+    for axis in filter(sizes.is_free_in_file, roles.axes() if chains else ()):
+        flow = roles.flow(axis)
+        counts = {chain.origin.unrolled_steps for chain in chains if steps_along(chain, flow.places)}
+        cuts = {cut: steps for cut, steps in fixed_cuts(flow).items() if len(steps) in counts}
+        if cuts and not _is_really_free(roles.graph, flow, others, cuts):
+            found[axis] = cuts
+    return found
+
+
+def _is_really_free(graph: Graph, flow: Flow, layers: Sequence[Node], cuts: Mapping[Node, range]) -> bool:
+    """Whether one of the `layers` runs over the whole axis, and gives the outputs more than what the `cuts` take."""
+    only_cut = set(graph) - set(ancestors(graph.results, stop={cut.output for cut in cuts}))
+    return any(
+        steps_along(layer, flow.places) and any(x.shape[axis] == flow.size for x, axis in sequence_axes(layer))
+        for layer in layers
+        if layer not in only_cut
+    )
+
+
+def _lengths(length: Dim, cuts: Mapping[Node, range], kept: Sequence[str]) -> range:
+    """The values of the free `length` at which the cut that reaches furthest drops nothing.
+
+    There are none if the cut always drops steps, or if data decides its input's size. Such a cut is the author's.
+    """
+    symbol, first, end = dims.as_atom(length), 0, 0
+    for cut, steps in cuts.items():
+        size = cut.inputs[0].shape[cut.op.axis]
+        if not (isinstance(symbol, dims.Symbol) and dims.follows_from_inputs(size)):
+            return range(0)
+        # Other inputs' lengths may take part, if they only broadcast against this one.
+        others = set(dims.symbols(size)) - {symbol}
+        alone = dims.substitute(size, dict.fromkeys(others, 1))
+        if alone != dims.substitute(size, dict.fromkeys(others, length)):
+            if "*" in kept or cut.origin.name in kept:
+                return range(0)
+            raise OptionError(
+                f"the file holds {len(steps)} unrolled steps here, and the lengths of several inputs make them up",
+                node=cut.origin.label,
+                hint='Give the sizes that it was exported at with --input, or keep these steps with --resize_keep "*".',
+            )
+        first = max(first, _first_length(alone, symbol, steps[-1] + 1))
+        end = max(end, _first_length(alone, symbol, steps[-1] + steps.step + 1))
+    return range(first, end if end < _LONGEST else first)
+
+
+def _first_length(size: Dim, length: dims.Symbol, least: int) -> int:
+    """The smallest `length` at which `size` reaches `least`."""
+
+    def reaches(number: int) -> bool:
+        return dims.at_most(least, dims.substitute(size, {length: number}))
+
+    return bisect.bisect_left(range(_LONGEST), True, key=reaches)

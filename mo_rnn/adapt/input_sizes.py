@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ..analysis.roles import InputAxis, Roles
 from ..errors import OptionError
-from ..options import Dimension, InputSpec
+from ..options import Between, Dimension, InputSpec
 from ..source.model import SourceInput
 
 
@@ -41,16 +41,18 @@ class InputSizes:
         wanted = {**self._wanted, **sizes}
         return {axis: size for axis, size in wanted.items() if self.in_file(axis) not in (None, size)}
 
-    def is_given(self, axis: InputAxis) -> bool:
-        return axis in self._wanted
-
     def is_free_in_file(self, axis: InputAxis) -> bool:
         return self.in_file(axis) is None
 
-    def hold(self, sizes: Mapping[InputAxis, int]) -> None:
-        """For axes that the file calls free, although its ops hold these sizes."""
-        self._held |= sizes
-        self._wanted = {**sizes, **self._wanted}
+    def hold(self, lengths: Mapping[InputAxis, range]) -> None:
+        """Limits axes that the file calls free to the `lengths` that its ops hold.
+
+        Where the user asks for a size, the file counts as fixed at the longest of them, and is resized from there.
+        """
+        for axis, own in lengths.items():
+            if len(own) == 1 or axis in self._wanted:
+                self._held[axis] = own[-1]
+            self._wanted.setdefault(axis, self._held.get(axis, Between(own[0], own[-1])))
 
     def narrowed(self) -> list[InputAxis]:
         """The free axes that the user fixes. Where the file has no shape, those of size 1 but the last."""

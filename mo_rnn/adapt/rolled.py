@@ -44,13 +44,18 @@ def check_length_not_folded(literal: Graph, old_sizes: Mapping[InputAxis, Dimens
             raise OptionError(cause, node=node.origin.label, hint='Add --resize_follow "*" to take all steps.')
 
 
-def cuts_to(steps: int, flow: Flow) -> Iterator[Node]:
-    """The slices that keep so many `steps` from the start of the axis."""
+def fixed_cuts(flow: Flow) -> dict[Node, range]:
+    """The Slices that take fixed steps of the followed axis and may drop its end, with the steps that each takes."""
+    cuts = {}
     for node in flow.effects:
         place = flow.places.get(node.inputs[0])
-        is_cut = place and node.op == ops.Slice(place.axis) and not dims.at_most(place.size, steps)
-        if is_cut and [x.scalar for x in node.inputs[1:]] == [0, steps]:
-            yield node
+        if place and isinstance(node.op, ops.Slice) and node.op.axis == place.axis and node.op.step > 0:
+            start, stop = (x.scalar for x in node.inputs[1:])
+            if isinstance(start, int) and isinstance(stop, int) and 0 <= start < stop < ops.END:
+                steps = range(start, stop, node.op.step)
+                if not dims.at_most(place.size, steps[-1] + steps.step):
+                    cuts[node] = steps
+    return cuts
 
 
 def at_other_sizes(
@@ -72,8 +77,8 @@ def _crops_for_chains(roles: Roles, sizes: Mapping[InputAxis, Dimension]) -> Ite
     """A causal convolution's result is cut back to the length. Where a chain takes its steps, that cut must follow."""
     layers = rolled_layers(roles.graph)
     for axis in sizes:
-        if isinstance(length := roles.size(axis), int):
-            for cut in cuts_to(length, roles.flow(axis)):
+        for cut, steps in fixed_cuts(roles.flow(axis)).items():
+            if (steps.start, steps.stop, steps.step) == (0, roles.size(axis), 1):
                 effects = Flow(cut.output, cut.op.axis, only_kept=True).effects
                 if any(effects.get(layer) in (ops.Effect.FORWARD, ops.Effect.BACKWARD) for layer in layers):
                     yield cut

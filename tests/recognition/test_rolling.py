@@ -165,10 +165,87 @@ def test_verification_compares_at_the_files_own_length(length):
     assert "x[2, 6, 4]" in str(report)
 
 
-def test_a_chain_behind_a_stride_follows_the_option(tmp_path):
-    def halved(net, x, steps):
-        return plain(net, net.slice(x, 1, 0, step=2), steps)
+def halved(net, x, steps):
+    return plain(net, net.slice(x, 1, 0, step=2), steps)
 
+
+def pooled(net, x, steps):
+    pool = net.op("AveragePool", net.op("Transpose", x, perm=[0, 2, 1]), kernel_shape=[4], strides=[3])
+    return plain(net, net.op("Transpose", pool, perm=[0, 2, 1]), steps)
+
+
+def every_other_step(net, x, steps):
+    return stack(net, waves(net, [pick(net, x, 2 * step) for step in range(steps)]))
+
+
+def all_but_the_first_step(net, x, steps):
+    return stack(net, waves(net, [pick(net, x, 1 + step) for step in range(steps)]))
+
+
+def gru(net, x):
+    weights = [net.weight(1, 3 * WIDTH, WIDTH) for _ in range(2)]
+    y = net.op("GRU", net.op("Transpose", x, perm=[1, 0, 2]), *weights, hidden_size=WIDTH)
+    return net.op("Transpose", net.op("Squeeze", y, net.ints([1])), perm=[1, 0, 2])
+
+
+def behind_a_layer(net, x, steps):
+    return plain(net, gru(net, x), steps)
+
+
+@pytest.mark.parametrize(
+    ("chain", "shortest", "longest"),
+    [
+        (halved, 11, 12),
+        (pooled, 19, 21),
+        (every_other_step, 11, 12),
+        (all_but_the_first_step, 7, 7),
+        (behind_a_layer, 6, 6),
+    ],
+)
+def test_the_ir_takes_just_the_lengths_that_give_the_files_steps(chain, shortest, longest, tmp_path):
+    model, compiled = converted(written(chain, 6, "T"), tmp_path)
+    assert model.outputs[0].shape == (2, 6, WIDTH)
+    for length in range(shortest, longest + 1):
+        assert_close(run(compiled, x := floats(2, length, WIDTH)), expected(chain, x, 6))
+    for length in (shortest - 1, longest + 1):
+        with pytest.raises(RuntimeError, match="shape"):
+            run(compiled, floats(2, length, WIDTH))
+    assert model.verify().passed
+
+
+def test_a_length_stays_free_where_a_layer_gives_all_its_steps(tmp_path):
+    def chain(net, x, steps):
+        y = gru(net, x)
+        return net.add(y, net.unsqueeze(last_state_only(net, y, steps), 1))
+
+    _, compiled = converted(written(chain, 6, "T"), tmp_path)
+    assert_close(run(compiled, x := floats(2, 9, WIDTH)), expected(chain, x, 6))
+
+
+def of_two_inputs(op_type, steps, **attributes):
+    net = Algebra("rolling")
+    y = plain(net, net.op(op_type, "x", "other", **attributes), steps)
+    return pruned(net.model([(name, FLOAT, [2, "T", WIDTH]) for name in ("x", "other")], [y]))
+
+
+def test_two_inputs_of_one_held_length_are_fixed_and_freed_together(tmp_path):
+    assert [port.shape for port in mo_rnn.convert_model(of_two_inputs("Mul", 6)).inputs] == [(2, 6, WIDTH)] * 2
+    _, compiled = converted(of_two_inputs("Mul", 6), tmp_path, input="x[2,?,4],other[2,?,4]")
+    x, other = floats(2, 2, 9, WIDTH)
+    assert_close(run(compiled, x, other), oracle.session(of_two_inputs("Mul", 9)).run(None, {"x": x, "other": other}))
+
+
+def test_steps_that_two_lengths_add_up_to_need_an_option(tmp_path):
+    source = of_two_inputs("Concat", 6, axis=1)
+    with pytest.raises(mo_rnn.OptionError, match="holds 6 unrolled steps"):
+        mo_rnn.convert_model(source)
+    x, other = floats(2, 2, WIDTH), floats(2, 4, WIDTH)
+    for options in ({"input": "x[2,2,4],other[2,4,4]"}, {"resize_keep": "*"}):
+        _, compiled = converted(source, tmp_path, **options)
+        assert_close(run(compiled, x, other), oracle.session(source).run(None, {"x": x, "other": other}))
+
+
+def test_a_chain_behind_a_stride_follows_the_option(tmp_path):
     _, compiled = converted(written(halved, 6, "T"), tmp_path, input="x[2,?,4]", resize_keep="*")
     assert_close(run(compiled, x := floats(2, 19, WIDTH)), expected(halved, x, 10))
 
