@@ -7,8 +7,10 @@ from .base import *
 from .cell_kinds import *
 from .control import *
 from .elementwise import *
+from .expanding import *
 from .indexing import *
 from .movement import *
 from .random import *
 from .recurrent import *
+from .reshaping import *
 from .windows import *

@@ -1,14 +1,17 @@
-"""Loop and If. Their bodies are graphs that capture nothing; `graph.control` builds them from Python functions."""
+"""Control flow: Loop, If and Require. A body is a graph that captures nothing; `graph.control` builds one."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
+import numpy as np
+
 from ..errors import ShapeError
 from ..types import dims
 from ..types.dims import Dim
 from ..types.tensor_type import TensorType
+from .axis_map import AxisMap, same_axes
 from .base import Body, Op
 
 _T = TypeVar("_T")
@@ -100,3 +103,24 @@ def _seen_from_outside(types: list[TensorType], inputs: Sequence[TensorType], al
         return dim if all(symbol.of_input or symbol in outer for symbol in dims.symbols(dim)) else dims.unknown()
 
     return tuple(TensorType(x.dtype, tuple(map(visible, x.shape)), unwritten=x.unwritten) for x in types)
+
+
+class Require(Op):
+    """Its first input, provided that the second, a bool scalar, is true. Otherwise the IR's outputs are all NaN."""
+
+    data_inputs = 1
+    any_layout = True
+
+    def infer(self, data: TensorType, condition: TensorType) -> TensorType:
+        return data.with_shape(data.shape)
+
+    def evaluate(self, data: np.ndarray, condition: np.ndarray) -> np.ndarray:
+        if not condition:
+            raise ShapeError("the model was converted for other input shapes or values")
+        return data
+
+    def axis_map(self, result: TensorType, *inputs: TensorType) -> AxisMap:
+        return same_axes(result.rank)
+
+    def is_identity(self, result: TensorType, *inputs: TensorType) -> bool:
+        return inputs[1].content == (1,)
