@@ -5,27 +5,13 @@ from .adapt.interface import input_dim
 from .adapt.preprocessing import find_port, preprocess
 from .adapt.stream_plan import all_pairs, named_pairs
 from .analysis.axes import Flow, Passage, into_bodies, is_whole, out_of_body, passage, repeats_along, whole_axis
+from .analysis.constants import all_equal, elements_of, number_in
 from .analysis.evaluation import Evaluator
 from .analysis.layers import is_one_step, may_swap, recurrences, sequence_axes, states_of
 from .analysis.length_reads import check_length_unread
 from .analysis.roles import needs_memory
-from .analysis.rows import (
-    Choice,
-    RowMask,
-    all_equal,
-    as_matrix,
-    choice_in,
-    elements_of,
-    hold_of,
-    is_view,
-    number_in,
-    readers,
-    real_steps,
-    row_count,
-    shaped_like,
-    under_mask,
-    unwrapped,
-)
+from .analysis.row_masks import Choice, RowMask, choice_in, hold_of, real_steps, under_mask
+from .analysis.row_views import as_matrix, is_view, readers, row_count, shaped_like, unwrapped
 from .analysis.samples import draw_inputs
 from .analysis.stream_refusals import COUNTS, FED_BACK, LOOKS_AHEAD, MIXES, RUNS_BACKWARDS, refusal
 from .analysis.time_axes import OwnState

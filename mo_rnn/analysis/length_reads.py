@@ -11,7 +11,7 @@ from ..graph.substitution import substituted
 from ..library import shaping
 from ..types import dims
 from ..types.dims import Dim
-from .rows import all_equal
+from .constants import all_equal
 from .stream_refusals import COUNTS, refusal
 
 

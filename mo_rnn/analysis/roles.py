@@ -13,8 +13,8 @@ from ..graph.graph import Graph, Node
 from ..types import dims
 from ..types.dims import Dim
 from .axes import Flow, is_whole
+from .constants import elements_of
 from .layers import recurrences, sequence_axes, states_of, steps_along
-from .rows import elements_of
 
 
 class InputAxis(NamedTuple):

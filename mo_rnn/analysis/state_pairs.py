@@ -18,8 +18,8 @@ from ..types import dims
 from ..types.dims import Dim
 from ..types.tensor_type import agree
 from .axes import Flow, is_windowed
+from .element_sources import Sources, moved_inputs, origins_of_elements
 from .layers import is_one_step, may_swap, recurrences, states_of, steps_along
-from .movement import Sources, moved_inputs, origins_of_elements
 from .roles import is_causal_padding
 from .time_axes import OwnState, follows_cache
 

@@ -11,8 +11,8 @@ from ..graph.graph import Graph, Node, Value, ancestors
 from ..types import dims
 from ..types.dims import Dim
 from .axes import Flow, is_windowed
+from .element_sources import Sources
 from .layers import is_one_step, may_swap, sequence_axes, states_of
-from .movement import Sources
 from .roles import InputAxis, Roles, needs_memory
 
 

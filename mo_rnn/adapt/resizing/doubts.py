@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ... import ops
 from ...analysis.axes import repeats_along
-from ...analysis.rows import number_in
+from ...analysis.constants import number_in
 from ...graph.builder import Builder
 from ...graph.graph import Value, ancestors
 from ...library import shaping

@@ -7,7 +7,7 @@ from typing import Any
 
 from ... import ops
 from ...analysis.axes import Flow, repeats_along
-from ...analysis.rows import all_equal
+from ...analysis.constants import all_equal
 from ...graph.builder import Builder
 from ...graph.graph import Node, Value
 from ...graph.loop_view import conjuncts

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from ... import ops
-from ...analysis.rows import number_in
+from ...analysis.constants import number_in
 from ...graph import control
 from ...graph.builder import Builder, Size
 from ...graph.graph import Graph, Node, Origin, Value
