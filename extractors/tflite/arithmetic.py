@@ -69,7 +69,7 @@ extractor_table(
         "REDUCE_PROD": tf_ops.reduction(ops.ReduceProd),
         "REDUCE_ANY": tf_ops.reduction(ops.ReduceLogicalOr),
         "REDUCE_ALL": tf_ops.reduction(ops.ReduceLogicalAnd),
-        "ATAN2": tf_ops.atan2,
+        "ATAN2": formulas.atan2,
         "CUMSUM": tf_ops.cumsum,
         "TOPK_V2": tf_ops.top_k,
         # TensorFlow's own ops, which a model holds where TFLite has none.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
@@ -81,3 +82,24 @@ def quotient_to_round(b: Builder, dividend: Value, divisor: Value) -> Value:
     """A number that rounds as the quotient does, in any mode. The runtime's plain division may be off at a tie."""
     halves = 2 * dividend / divisor
     return (b.add(ops.Floor(), halves) + b.add(ops.Ceiling(), halves)) / 4
+
+
+def atan2(b: Builder, y: Value, x: Value) -> Value:
+    """The angle is found in the first quadrant and mirrored, so that -0 and infinities count as in C."""
+    height, width = b.add(ops.Abs(), y), b.add(ops.Abs(), x)
+    on_diagonal = b.cast(b.add(ops.Less(), 0, height), y.dtype)  # the slope of 0/0 is 0, and that of inf/inf is 1
+    angle = b.add(ops.Atan(), b.where(b.add(ops.Equal(), height, width), on_diagonal, height / width))
+    angle = b.where(_has_minus_sign(b, x), math.pi - angle, angle)
+    return b.where(_has_minus_sign(b, y), -angle, angle)
+
+
+def _has_minus_sign(b: Builder, x: Value) -> Value:
+    """The runtime may turn -0 into 0 when it negates or scales, so the sign is taken from before that."""
+    op, inputs = x.node.op, x.node.inputs
+    if isinstance(op, ops.Negative):
+        return b.add(ops.LogicalNot(), _has_minus_sign(b, inputs[0]))
+    if isinstance(op, ops.Multiply | ops.Divide) and any(factor.constant for factor in inputs):
+        return not_equal(b, *(_has_minus_sign(b, factor) for factor in inputs))
+    if isinstance(op, ops.Reshaping | ops.Transpose | ops.Reverse | ops.Slice | ops.Gather):
+        return b.add(op, _has_minus_sign(b, inputs[0]), *inputs[1:])
+    return b.add(ops.Less(), x + 1 / x, 0)  # 1 / -0 is -inf

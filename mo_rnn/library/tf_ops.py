@@ -17,7 +17,7 @@ from ..graph.builder import Builder, known
 from ..graph.graph import Value
 from ..types import dims
 from ..types.tensor_type import F32, I32, I64, DType, axis_in
-from . import formulas, layers, shaping
+from . import layers, shaping
 from .formulas import Formula
 from .shaping import element
 
@@ -34,27 +34,6 @@ def reduction(kind: type[ops.Reduce]) -> Formula:
         return b.reduce(kind, x, known(axes, "the axes"), keep_dims)
 
     return reduce
-
-
-def atan2(b: Builder, y: Value, x: Value) -> Value:
-    """The angle is found in the first quadrant and mirrored, so that -0 and infinities count as in C."""
-    height, width = b.add(ops.Abs(), y), b.add(ops.Abs(), x)
-    on_diagonal = b.cast(b.add(ops.Less(), 0, height), y.dtype)  # the slope of 0/0 is 0, and that of inf/inf is 1
-    angle = b.add(ops.Atan(), b.where(b.add(ops.Equal(), height, width), on_diagonal, height / width))
-    angle = b.where(_has_minus_sign(b, x), math.pi - angle, angle)
-    return b.where(_has_minus_sign(b, y), -angle, angle)
-
-
-def _has_minus_sign(b: Builder, x: Value) -> Value:
-    """The runtime may turn -0 into 0 when it negates or scales, so the sign is taken from before that."""
-    op, inputs = x.node.op, x.node.inputs
-    if isinstance(op, ops.Negative):
-        return b.add(ops.LogicalNot(), _has_minus_sign(b, inputs[0]))
-    if isinstance(op, ops.Multiply | ops.Divide) and any(factor.constant for factor in inputs):
-        return formulas.not_equal(b, *(_has_minus_sign(b, factor) for factor in inputs))
-    if isinstance(op, ops.Reshaping | ops.Transpose | ops.Reverse | ops.Slice | ops.Gather):
-        return b.add(op, _has_minus_sign(b, inputs[0]), *inputs[1:])
-    return b.add(ops.Less(), x + 1 / x, 0)  # 1 / -0 is -inf
 
 
 def cumsum(b: Builder, x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = False) -> Value:

@@ -95,7 +95,7 @@ extractor_table(
         "Min": tf_ops.reduction(ops.ReduceMin),
         "Prod": tf_ops.reduction(ops.ReduceProd),
         "Sum": tf_ops.reduction(ops.ReduceSum),
-        "Atan2": tf_ops.atan2,
+        "Atan2": formulas.atan2,
         "Cumsum": tf_ops.cumsum,
         "TopKV2": tf_ops.top_k,
     },

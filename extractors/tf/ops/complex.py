@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from mo_rnn.plugin import Builder, Complex, Value, fourier, ops, shaping, tf_ops
+from mo_rnn.plugin import Builder, Complex, Value, formulas, fourier, ops, shaping
 
 from ..attributes import ElementType
 from . import tf_op
@@ -55,7 +55,7 @@ def magnitude(b: Builder, z: Complex, *, Tout: ElementType = "") -> Value:
 
 @tf_op("Angle")
 def angle(b: Builder, z: Complex, *, Tout: ElementType = "") -> Value:
-    return tf_ops.atan2(b, z.imag, z.real)
+    return formulas.atan2(b, z.imag, z.real)
 
 
 @tf_op("FFT")

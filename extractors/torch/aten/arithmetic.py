@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mo_rnn.plugin import BOOL, F32, I32, Builder, UnsupportedError, Value, extractor_table, formulas, ops, tf_ops
+from mo_rnn.plugin import BOOL, F32, I32, Builder, UnsupportedError, Value, extractor_table, formulas, ops
 
 from . import aten
 from .promotion import Scalar, as_float, common_type, promoted, typed
@@ -111,7 +111,7 @@ extractor_table(
         "asin": on_floats(ops.Asin()),
         "acos": on_floats(ops.Acos()),
         "atan": on_floats(ops.Atan()),
-        "atan2 arctan2": on_floats(tf_ops.atan2),
+        "atan2 arctan2": on_floats(formulas.atan2),
         "sinh": on_floats(ops.Sinh()),
         "cosh": on_floats(ops.Cosh()),
         "tanh": on_floats(ops.Tanh()),

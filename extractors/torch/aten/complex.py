@@ -13,10 +13,10 @@ from mo_rnn.plugin import (
     Value,
     einsum,
     extractor_table,
+    formulas,
     layers,
     ops,
     shaping,
-    tf_ops,
 )
 
 from ..dtypes import SCALAR_TYPES
@@ -51,7 +51,7 @@ def _polar(b: Builder, size: Value, angle: Value) -> Complex:
 
 def _angle(b: Builder, z: Any) -> Value:
     z = _complex(b, z)
-    return tf_ops.atan2(b, z.imag, z.real)
+    return formulas.atan2(b, z.imag, z.real)
 
 
 def _magnitude(b: Builder, z: Complex) -> Value:
