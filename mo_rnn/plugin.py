@@ -1,8 +1,8 @@
 """All that a plugin needs. The built-in front ends, replacers and emitter import nothing else of the framework."""
 
 from . import __version__, ops
-from .adapt.interface import input_dim
 from .adapt.preprocessing import find_port, preprocess
+from .adapt.resizing.sizes import input_dim
 from .adapt.stream_plan import all_pairs, named_pairs
 from .analysis.axes import Flow, Passage, into_bodies, is_whole, out_of_body, passage, repeats_along, whole_axis
 from .analysis.constants import all_equal, elements_of, number_in

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 
@@ -12,11 +11,9 @@ from ..errors import ConversionError, ModelError, OptionError, UnsupportedError
 from ..graph.builder import Builder
 from ..graph.graph import Graph, Value
 from ..graph.guessing import settled
-from ..options import Between, Dimension, InputSpec, Options
+from ..options import Dimension, InputSpec, Options
 from ..source.extraction import Extraction
 from ..source.model import SourceGraph, SourceInput, SourceModel
-from ..types import dims
-from ..types.dims import Dim
 from ..types.tensor_type import F32, DType, TensorType
 from .freezing import with_variables_frozen
 from .resizing.repair import Attempt, Repairing
@@ -154,7 +151,6 @@ def _extract(
     graph, inputs, needed = Graph(), {}, set(schedule.leaves)
     specs = {name: specs.get(name, InputSpec(name)) for name in (*specs, *declared) if name in needed or keep_unused}
     _check_described([(declared[name], spec) for name, spec in specs.items() if spec.value is None])
-    named: dict[str, Dim] = {}
     attempt.resized, attempt.counts = Resized(), {}
     with Repairing(graph) as b:
         b.attempt = attempt
@@ -162,7 +158,7 @@ def _extract(
             if spec.value is not None:
                 inputs[name] = _frozen(b, declared[name], spec)
             else:
-                given = graph.add_input(_input_type(declared[name], spec, attempt.resized, named), name, aliases[name])
+                given = graph.add_input(_input_type(declared[name], spec, attempt.resized), name, aliases[name])
                 inputs[name] = b.cast(given, declared[name].dtype or given.dtype)
         scope = extraction.scope(inputs)
         scope.run(b, schedule.nodes)
@@ -200,28 +196,16 @@ def _check_described(inputs: Sequence[tuple[SourceInput, InputSpec]]) -> None:
         )
 
 
-def _input_type(declared: SourceInput, spec: InputSpec, resized: Resized, named: dict[str, Dim]) -> TensorType:
-    """`named` holds the free dimensions that the user has given names, which all inputs share."""
+def _input_type(declared: SourceInput, spec: InputSpec, resized: Resized) -> TensorType:
     as_declared = [declared.bounds.get(axis, size) for axis, size in enumerate(declared.shape or ())]
     shape = as_declared if spec.shape is None else spec.shape
     if declared.shape is not None and len(shape) != len(declared.shape):
         raise OptionError(
             f"the input {spec.name!r} has {len(declared.shape)} dimensions, {_shown(declared.shape)}, not {len(shape)}"
         )
-    sizes = []
-    for axis, (old, new) in enumerate(zip(declared.shape or [None] * len(shape), shape)):
-        size = input_dim(f"{spec.name}.{axis}", new)
-        if isinstance(new, Between) and new.name:
-            size = named.setdefault(new.name, size)
-        sizes.append(size if old is None or old == size else resized.add(f"{spec.name}.{axis}", old, size))
+    old_and_new = zip(declared.shape or [None] * len(shape), shape)
+    sizes = [resized.input_axis(f"{spec.name}.{axis}", old, new) for axis, (old, new) in enumerate(old_and_new)]
     return TensorType(np.dtype(spec.dtype or declared.dtype or F32), tuple(sizes)).with_unknown_content()
-
-
-def input_dim(name: str, size: Dimension) -> Dim:
-    if isinstance(size, int):
-        return size
-    low, high, _ = size or Between()
-    return dims.unknown(name, low, math.inf if high is None else high, of_input=True)
 
 
 def _frozen(b: Builder, declared: SourceInput, spec: InputSpec) -> Value:

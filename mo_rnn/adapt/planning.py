@@ -17,7 +17,8 @@ from ..types.dims import Dim
 from .batch import with_new_batch
 from .held_lengths import drops_steps, held_lengths
 from .input_sizes import InputSizes
-from .interface import declared_inputs, extract_model, input_dim, input_specs
+from .interface import declared_inputs, extract_model, input_specs
+from .resizing.sizes import input_dim
 from .rolled import rolled_layers
 from .stream_plan import plan_stream, survey_with_free_time
 from .survey import Phases, Survey, Surveyor

@@ -16,10 +16,8 @@ from ..analysis.roles import InputAxis, Roles
 from ..errors import OptionError
 from ..graph import control
 from ..graph.graph import Graph, Node
-from ..options import Between, Dimension, Options
+from ..options import Dimension, Options
 from ..types import dims
-from ..types.dims import Dim
-from .interface import input_dim
 from .resizing.repair import Attempt, Repairing
 from .resizing.settling import Reader, at_new_lengths
 
@@ -85,15 +83,12 @@ def _crops_for_chains(roles: Roles, sizes: Mapping[InputAxis, Dimension]) -> Ite
 
 
 def _copied(graph: Graph, sizes: Mapping[InputAxis, Dimension], attempt: Attempt) -> Graph:
-    copy, named = Graph(), dict[str, Dim]()
+    copy = Graph()
     for node in graph.parameters:
         shape = list(node.output.shape)
         for (name, axis), wanted in sizes.items():
             if name == node.op.name and isinstance(old := shape[axis], int):
-                size = input_dim(f"{name}.{axis}", wanted)
-                if isinstance(wanted, Between) and wanted.name:
-                    size = named.setdefault(wanted.name, size)
-                shape[axis] = attempt.resized.add(f"{name}.{axis}", old, size)
+                shape[axis] = attempt.resized.input_axis(f"{name}.{axis}", old, wanted)
         is_same = tuple(shape) == node.output.shape
         copy.add_input(
             node.output.type if is_same else node.output.type.with_shape(shape), node.op.name, node.op.aliases

@@ -61,23 +61,25 @@ def moved_inputs(node: Node) -> Sequence[Value]:
     return node.inputs[: op.data_inputs] if isinstance(op, ops.Movement | ops.Pad | ops.Convert | ops.Require) else ()
 
 
-def origins_of_elements(result: Value, source: Value, free_size: int) -> np.ndarray | None:
+def sizes_at_one(shape: Shape) -> list[Any]:
+    """The sizes when every free dimension is 1."""
+    return [dims.substitute(dim, dict.fromkeys(dims.symbols(dim), 1)) for dim in shape]
+
+
+def origins_of_elements(result: Value, source: Value) -> np.ndarray | None:
     """For each element of `result`, which element of `source` was moved there, counted from 1; else 0.
 
-    Every free dimension is taken to be `free_size`. None if the moves depend on data, or do not fit that size.
+    Every free dimension is taken to be 1. None if the moves depend on data, or do not fit that size.
     """
-
-    def sizes(shape: Shape) -> list[Any]:
-        return [dims.substitute(dim, dict.fromkeys(dims.symbols(dim), free_size)) for dim in shape]
 
     def setting(x: Value) -> np.ndarray:
         if x.made_by(ops.InputDims):
-            return np.reshape(sizes(x.node.op.dims), x.type.static_shape)
+            return np.reshape(sizes_at_one(x.node.op.dims), x.type.static_shape)
         return np.array(known(x, "a setting"), x.dtype)
 
     earlier = ancestors([result.node])
     leaves = {x for node in earlier if not moved_inputs(node) for x in node.outputs}
-    shape = sizes(source.shape)
+    shape = sizes_at_one(source.shape)
     numbered = {source: np.arange(1.0, 1 + math.prod(shape)).reshape(shape)}
     try:
         for node in ancestors([result.node], leaves) if result not in leaves else ():
@@ -85,7 +87,7 @@ def origins_of_elements(result: Value, source: Value, free_size: int) -> np.ndar
             if not any(x in numbered for x in data):
                 continue
             inputs = [
-                (numbered[x] if x in numbered else np.zeros(sizes(x.shape))) if x in data else setting(x)
+                (numbered[x] if x in numbered else np.zeros(sizes_at_one(x.shape))) if x in data else setting(x)
                 for x in node.inputs
             ]
             passes = isinstance(node.op, ops.Convert | ops.Require)

@@ -46,6 +46,9 @@ class Roles:
     def named(self, name: str, letter: str) -> list[InputAxis]:
         return [InputAxis(name, axis) for axis, own in enumerate(self.letters.get(name, ())) if own == letter]
 
+    def is_unnamed(self, axis: InputAxis) -> bool:
+        return axis.input not in self.letters or self.letters[axis.input][axis.axis].startswith("?")
+
     def is_stepped(self, axis: InputAxis, layers: Iterable[Node] | None = None) -> bool:
         """Whether a layer steps along it."""
         return any(steps_along(layer, self.flow(axis).places) for layer in (self.layers if layers is None else layers))
@@ -132,9 +135,7 @@ class Roles:
         return None
 
     def may_be_batch(self, axis: InputAxis) -> bool:
-        letters = self.letters.get(axis.input)
-        is_named_otherwise = letters is not None and not letters[axis.axis].startswith("?")
-        return not is_named_otherwise and (self.size(axis) == 1 or not self.is_stepped(axis))
+        return self.is_unnamed(axis) and (self.size(axis) == 1 or not self.is_stepped(axis))
 
 
 def _feature_axis(node: Node, port: int) -> int | None:

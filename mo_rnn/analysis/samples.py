@@ -19,7 +19,7 @@ Sizes: TypeAlias = Mapping[Symbol, int]
 _CARRIERS = (ops.Movement, ops.Convert, ops.Pad, ops.Minimum, ops.Maximum, ops.ReduceMax, ops.ReduceMin)
 
 
-class Role(NamedTuple):
+class _Range(NamedTuple):
     """A tensor holds whole numbers from `low` to `high`. Lengths reach `high` at least once."""
 
     low: int
@@ -72,22 +72,22 @@ def _draw(
     generator: np.random.Generator, value: Value, shape: list[Any], sizes: Sizes, resized: Mapping[Any, int] = {}
 ) -> np.ndarray:
     readers = list(_readers(value))
-    roles = [role for user, port in readers if (role := _role(user, port))]
-    roles = [role._replace(high=resized.get(role.high, role.high)) if role.is_length else role for role in roles]
-    if (quantisation := _quantisation(value)) and not roles:
+    ranges = [span for user, port in readers if (span := _range_for(user, port))]
+    ranges = [span._replace(high=resized.get(span.high, span.high)) if span.is_length else span for span in ranges]
+    if (quantisation := _quantisation(value)) and not ranges:
         scale, zero_point = quantisation
         limits = np.iinfo(value.dtype.name)
         array = np.asarray(
             np.clip(np.rint(generator.uniform(-1, 1, shape) / scale + zero_point), limits.min, limits.max)
         )
-    elif roles or value.dtype.kind in "iub":
-        array = _whole_numbers(generator, shape, roles or [_usual_role(value.dtype)], sizes)
+    elif ranges or value.dtype.kind in "iub":
+        array = _whole_numbers(generator, shape, ranges or [_usual_range(value.dtype)], sizes)
     else:
         array = np.asarray(generator.uniform(-1, 1, shape))
     # What the model compares it with is a setting, such as a sample rate, or else marks padding.
     markers = [user.inputs[1 - port].constant for user, port in readers if isinstance(user.op, ops.Equal)]
     marker = next((tensor.array().item() for tensor in markers if tensor and tensor.size == 1), None)
-    if marker is not None and not any(role.is_length for role in roles) and (array.ndim >= 2 or array.size == 1):
+    if marker is not None and not any(span.is_length for span in ranges) and (array.ndim >= 2 or array.size == 1):
         array[(slice(-1, None),) * min(array.ndim, 2)] = marker
     return array.astype(value.dtype)
 
@@ -106,17 +106,17 @@ def _quantisation(value: Value) -> tuple[float, float] | None:
     return (numbers[ops.Multiply], numbers[ops.Subtract]) if numbers.get(ops.Multiply) else None
 
 
-def _whole_numbers(generator: np.random.Generator, shape: list[int], roles: list[Role], sizes: Sizes) -> np.ndarray:
-    high = min((high for role in roles if isinstance(high := dims.substitute(role.high, sizes), int)), default=1)
-    array = np.asarray(generator.integers(min(max(role.low for role in roles), high), high + 1, shape))
-    if any(role.is_length for role in roles):
+def _whole_numbers(generator: np.random.Generator, shape: list[int], ranges: list[_Range], sizes: Sizes) -> np.ndarray:
+    high = min((high for span in ranges if isinstance(high := dims.substitute(span.high, sizes), int)), default=1)
+    array = np.asarray(generator.integers(min(max(span.low for span in ranges), high), high + 1, shape))
+    if any(span.is_length for span in ranges):
         array.flat[:1] = high
     return array
 
 
-def _usual_role(dtype: DType) -> Role:
+def _usual_range(dtype: DType) -> _Range:
     """Bytes are data. Wider integers may be lengths, so they stay within the smallest size that is drawn."""
-    return Role(0, 1) if dtype.kind == "b" else Role(0, 127) if dtype.itemsize == 1 else Role(1, 3)
+    return _Range(0, 1) if dtype.kind == "b" else _Range(0, 127) if dtype.itemsize == 1 else _Range(1, 3)
 
 
 def _readers(start: Value) -> Iterator[tuple[Node, int]]:
@@ -125,28 +125,27 @@ def _readers(start: Value) -> Iterator[tuple[Node, int]]:
     while pending:
         for user, port in pending.pop().uses:
             yield user, port
-            following = [] if _role(user, port) else [x for x in _carried(user, port) if x not in seen]
+            following = [] if _range_for(user, port) else [x for x in _carried(user, port) if x not in seen]
             seen.update(following)
             pending += following
 
 
-def _role(user: Node, port: int) -> Role | None:
+def _range_for(user: Node, port: int) -> _Range | None:
     match op := user.op:
         case ops.Gather() | ops.GatherElements() if port == 1:
-            return Role(0, user.inputs[0].shape[op.axis] - 1)
+            return _Range(0, user.inputs[0].shape[op.axis] - 1)
         case ops.RNNSequence() if ops.Ports._fields[port] == "lengths":
-            return Role(1, user.inputs[0].shape[op.sequence_dim], is_length=True)
+            return _Range(1, user.inputs[0].shape[op.sequence_dim], is_length=True)
         case ops.Less() if port == 1 and (steps := _steps_counted(user.inputs[0])):
-            return Role(1, steps, is_length=True)
+            return _Range(1, steps, is_length=True)
         case ops.ReverseSequence() if port == 1:
-            return Role(1, user.inputs[0].shape[op.seq_axis], is_length=True)
+            return _Range(1, user.inputs[0].shape[op.seq_axis], is_length=True)
     return None
 
 
 def _steps_counted(value: Value) -> Dim | None:
     """How many steps a tensor of 0, 1, 2 and so on counts."""
-    while value.made_by(ops.Reshaping) or value.made_by(ops.Convert):
-        value = value.node.inputs[0]
+    value = value.behind(ops.Reshaping | ops.Convert)
     if (tensor := value.constant) and tensor.size > 1 and np.array_equal(tensor.array().flat, range(tensor.size)):
         return tensor.size
     return value.shape[0] if value.made_by(ops.Range) else None

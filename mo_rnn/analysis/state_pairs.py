@@ -7,18 +7,18 @@ below, and must be the only pair that this proof allows.
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from .. import ops
 from ..graph.graph import Graph, Node, Value, ancestors
-from ..types import dims
 from ..types.dims import Dim
 from ..types.tensor_type import agree
 from .axes import Flow, is_windowed
-from .element_sources import Sources, moved_inputs, origins_of_elements
+from .element_sources import Sources, moved_inputs, origins_of_elements, sizes_at_one
 from .layers import is_one_step, may_swap, recurrences, states_of, steps_along
 from .roles import is_causal_padding
 from .time_axes import OwnState, follows_cache
@@ -135,13 +135,14 @@ class _Search:
         """The output holds new elements, and some of the input's at other places or in a longer tensor."""
         if state.output not in self.made_of[result]:
             return False
-        origins = origins_of_elements(result.inputs[0], state.output, free_size=1)
+        origins = origins_of_elements(result.inputs[0], state.output)
         if origins is None or origins.all() or not origins.any():
             return False
         if any(isinstance(old, int) and old != new for old, new in zip(state.output.shape, origins.shape)):
             return False  # only a free size can grow
         places = np.arange(1, origins.size + 1).reshape(origins.shape)
-        return origins.size > _size_at_one(state.output) or bool(((origins != places) & (origins != 0)).any())
+        has_grown = origins.size > math.prod(sizes_at_one(state.output.shape))
+        return has_grown or bool(((origins != places) & (origins != 0)).any())
 
     def is_replaced_cache(self, state: Node, result: Node) -> bool:
         """The input is joined in front of new steps, and the output is the end of that join, or just those steps."""
@@ -169,12 +170,12 @@ class _Search:
         """
         carried = self._carried(state.output)
         on_the_way = self._elementwise_before(result)
-        updates = [node for node in on_the_way if self._adds_news(node, state, carried)]
+        updates = [node for node in on_the_way if self._adds_new_data(node, state, carried)]
         if not updates or carried.keys().isdisjoint(self.made_of[result]):
             return False
         if not any(carried[node.output] for node in updates) and self._may_be_a_sequence(state):
             return False
-        if self._is_read_further(result):
+        if self._feeds_another_output(result):
             return True
         if len(self.graph.results) == 1:
             return not self.layers and any(carried[node.output] for node in updates)
@@ -207,7 +208,7 @@ class _Search:
         others = {x for node in self.needs[result] if not _is_elementwise(node) for x in node.outputs}
         return ancestors([result], others)
 
-    def _adds_news(self, node: Node, state: Node, carried: Mapping[Value, bool]) -> bool:
+    def _adds_new_data(self, node: Node, state: Node, carried: Mapping[Value, bool]) -> bool:
         if not isinstance(node.op, ops.Add | ops.Subtract | ops.Maximum | ops.Minimum):
             return False
         for old, new in (node.inputs, node.inputs[::-1]):
@@ -229,7 +230,7 @@ class _Search:
             for following in self.pairs.values()
         )
 
-    def _is_read_further(self, result: Node) -> bool:
+    def _feeds_another_output(self, result: Node) -> bool:
         """Whether another output is computed from what this one holds."""
         computed = {x for x in self.made_of[result] if not x.constant}
         return any(
@@ -246,7 +247,7 @@ class _Search:
             for state in self.open
             for result in self.results()
             if state.output.dtype.kind == "f" and fits(state, result)
-            if self._is_read_further(result) or (not has_state and state in self.needs[result])
+            if self._feeds_another_output(result) or (not has_state and state in self.needs[result])
         }
         contested = {state: result for state, result in self.contested.items() if result in self.results()}
         left = {state: result for state, result in (lookalikes | contested).items() if state in self.open}
@@ -261,10 +262,6 @@ def _is_padded_and_cropped(flow: Flow) -> bool:
 
 def _is_elementwise(node: Node) -> bool:
     return isinstance(node.op, ops.Elementwise) or bool(moved_inputs(node))
-
-
-def _size_at_one(x: Value) -> Any:
-    return dims.substitute(x.type.size, dict.fromkeys(dims.symbols(x.type.size), 1))
 
 
 def _runs_to_the_end(cut: Node) -> bool:

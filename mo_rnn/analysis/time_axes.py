@@ -63,16 +63,14 @@ def find_time_axes(roles: Roles, own: OwnState, free: Collection[InputAxis]) -> 
 
 def _time_of(roles: Roles, own: OwnState, name: str, free: Collection[InputAxis]) -> InputAxis | None:
     """The axis that the model's own state runs along; else the one that layers step along; else a padded one."""
-    letters = roles.letters.get(name)
-    axes = [axis for axis in roles.axes_of(name) if letters is None or letters[axis.axis].startswith("?")]
+    axes = [axis for axis in roles.axes_of(name) if roles.is_unnamed(axis)]
     if own.values:
         with_state = [layer for layer in roles.layers if own.starts(layer)]
         proved = [axis for axis in axes if roles.is_stepped(axis, with_state) or follows_cache(roles.flow(axis), own)]
         return min(proved, key=lambda axis: axis not in free, default=None)
     stepped = [axis for axis in axes if roles.is_stepped(axis)]
     padded = [axis for axis in axes if roles.looks_back(axis)]
-    every = [axis for other in roles.inputs for axis in roles.axes_of(other)]
-    if any(map(roles.is_stepped, every)):
+    if any(map(roles.is_stepped, roles.axes())):
         likely = stepped
     else:  # windows slide along other axes too, but those are seldom free
         likely = [axis for axis in padded if axis in free or not any(roles.looks_back(other) for other in free)]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NoReturn
 
-from .. import ops
 from ..errors import UnsupportedError
 from ..graph.builder import Builder
 from ..graph.graph import Value
+from .shaping import is_zeros
 
 
 class Complex:
@@ -30,7 +30,7 @@ class Complex:
         return Complex(-self.real, -self.imag)
 
     def __mul__(self, other: Complex) -> Complex:
-        if _is_zero(other.imag):
+        if is_zeros(other.imag):
             return Complex(self.real * other.real, self.imag * other.real)
         return Complex(self.real * other.real - self.imag * other.imag, self.real * other.imag + self.imag * other.real)
 
@@ -48,8 +48,3 @@ class Complex:
     @staticmethod
     def of_pairs(b: Builder, pairs: Value) -> Complex:
         return Complex(*b.unstack(pairs, -1))
-
-
-def _is_zero(x: Value) -> bool:
-    source = x.node.inputs[0] if x.made_by(ops.Broadcast) else x
-    return bool(source.constant and source.constant.is_all(0))

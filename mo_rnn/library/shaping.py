@@ -27,6 +27,12 @@ def ones_like(b: Builder, x: Value) -> Value:
     return b.full(b.shape(x), 1, x.dtype)
 
 
+def is_zeros(x: Value) -> bool:
+    """Whether `x` is a constant of zeros, or a Broadcast of one."""
+    source = x.node.inputs[0] if x.made_by(ops.Broadcast) else x
+    return bool(source.constant and source.constant.is_all(0))
+
+
 def diagonals(b: Builder, x: Value) -> Value:
     """For each element of the last two axes, which diagonal it is on: 0 is the main one, 1 the one above."""
     return b.arange(b.dim(x, -1)) - b.unsqueeze(b.arange(b.dim(x, -2)), 1)

@@ -14,6 +14,7 @@ from ..graph.graph import Value
 from ..types import dims
 from ..types.dims import Shape
 from ..types.tensor_type import show_shape
+from .shaping import is_zeros
 
 
 def from_tensor(tensor: Value) -> Value:
@@ -81,7 +82,7 @@ def _last_write(items: Value) -> tuple[list[Value], Shape | None]:
     op, inputs = node.op, node.inputs
     if _is_from_tensor(items):
         return [], shape
-    if items.shape[0] == 0 or items.type.unwritten or _is_zeros(items):
+    if items.shape[0] == 0 or items.type.unwritten or is_zeros(items):
         return [], None
     if items in graph.captures:
         return [graph.captures[items]], None
@@ -94,8 +95,3 @@ def _last_write(items: Value) -> tuple[list[Value], Shape | None]:
     if isinstance(op, ops.SetItem | ops.ScatterND | ops.Concat):
         return [inputs[0]], inputs[-1].shape[inputs[-1].rank - len(shape) :]
     return [], shape
-
-
-def _is_zeros(items: Value) -> bool:
-    source = items.node.inputs[0] if items.made_by(ops.Broadcast) else items
-    return bool(source.constant and source.constant.is_all(0))

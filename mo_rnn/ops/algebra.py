@@ -71,10 +71,12 @@ class Reduce(Op, ir_inputs=("axes",)):
         return not self.axes
 
 
-def _ends(dtype: DType) -> tuple[float, float]:
-    if dtype.kind in "iu":
-        return np.iinfo(dtype).min, np.iinfo(dtype).max
-    return (-np.inf, np.inf) if dtype.kind == "f" else (False, True)
+def lowest(dtype: DType) -> float:
+    return np.iinfo(dtype).min if dtype.kind in "iu" else -np.inf if dtype.kind == "f" else False
+
+
+def highest(dtype: DType) -> float:
+    return np.iinfo(dtype).max if dtype.kind in "iu" else np.inf if dtype.kind == "f" else True
 
 
 class ReduceSum(Reduce, ir="opset1"):
@@ -89,14 +91,14 @@ class ReduceMax(Reduce, ir="opset1"):
     function = np.max
 
     def of_nothing(self, dtype: DType) -> float:
-        return _ends(dtype)[0]
+        return lowest(dtype)
 
 
 class ReduceMin(Reduce, ir="opset1"):
     function = np.min
 
     def of_nothing(self, dtype: DType) -> float:
-        return _ends(dtype)[1]
+        return highest(dtype)
 
 
 class ReduceProd(Reduce, ir="opset1"):

@@ -10,8 +10,9 @@ import numpy as np
 from ..errors import ShapeError
 from ..types import dims
 from ..types.dims import Dim
-from ..types.tensor_type import DType, TensorType, common_dtype
-from .axis_map import Axis, AxisMap, Expanded, mixing, moved_axes, same_axes, shifted
+from ..types.tensor_type import TensorType, common_dtype
+from .algebra import lowest
+from .axis_map import AnyEffect, Axis, AxisMap, Expanded, mixing, moved_axes, same_axes, shifted
 from .base import Op
 
 
@@ -55,7 +56,7 @@ class Windowed(Op):
         for axis, ((before, after), extent, stride) in enumerate(windows, 2):
             if isinstance(before, int) and isinstance(after, int) and isinstance(extent, int):
                 effects[axis] = shifted(before, after, extent - 1, stride, fill)
-        return [axis for axis in same_axes(data.rank, effects) if axis.inputs[0] != 1]
+        return _without_channels(data.rank, effects)
 
     def windows(self, data: np.ndarray, kernel: Sequence[int], fill: float) -> np.ndarray:
         """[batch, channels, *output space, *kernel]."""
@@ -63,6 +64,10 @@ class Windowed(Op):
         padded = np.pad(data, [(0, 0), (0, 0), *self.pads(data.shape[2:], kernel)], constant_values=fill)
         view = np.lib.stride_tricks.sliding_window_view(padded, extents, tuple(range(2, data.ndim)))
         return view[_every((1, 1, *self.strides, *self.dilations))]
+
+
+def _without_channels(rank: int, effects: dict[int, AnyEffect]) -> list[Axis]:
+    return [axis for axis in same_axes(rank, effects) if axis.inputs[0] != 1]
 
 
 def _every(steps: Sequence[int]) -> tuple[slice, ...]:
@@ -146,7 +151,7 @@ class TransposedConvolution(Windowed, ir="opset1", ir_type="GroupConvolutionBack
                 stride = self.strides[index]
                 after = extent - stride - self.pads_end[index] + self.output_padding[index]
                 effects[index + 2] = Expanded(stride, (extent - 1) // stride, after)
-        return [axis for axis in same_axes(result.rank, effects) if axis.inputs[0] != 1]
+        return _without_channels(result.rank, effects)
 
 
 class Pool(Windowed):
@@ -173,10 +178,6 @@ class MaxPool(Pool, ir="opset1"):
 
     def axis_map(self, result: TensorType, *inputs: TensorType) -> AxisMap:
         return [*self.window_axes(inputs[0], self.kernel, lowest(result.dtype)), *moved_axes([1], [1])]
-
-
-def lowest(dtype: DType) -> float:
-    return -np.inf if dtype.kind == "f" else np.iinfo(dtype).min
 
 
 class AvgPool(Pool, ir="opset1"):

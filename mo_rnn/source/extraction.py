@@ -19,6 +19,7 @@ from ..registration.declarations import Extractor
 from ..registration.faults import from_plugin, located
 from ..types.tensor import Tensor
 from .model import SourceGraph, SourceModel, SourceNode
+from .unsupported import unsupported_error
 
 
 class Scope:
@@ -134,15 +135,13 @@ class Extraction:
 
     def check_supported(self, nodes: Iterable[SourceNode]) -> None:
         if missing := self.unsupported(nodes):
-            from .unsupported import unsupported_error
-
             raise unsupported_error(self.model.format, missing)
         for node in self.model.awaited:
             if self.extractor_for(node) is None:  # an op with an extractor does nothing but give its results
                 raise UnsupportedError(
                     "the outputs wait for this op, which may have an effect that cannot be converted",
                     hint="Cut the model before it with --output. If it has no effect, give it a plugin's extractor.",
-                    node=str(Origin(node.name, node.op_type)),
+                    node=node.label,
                 )
 
 

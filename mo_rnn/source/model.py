@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import ModelError, OptionError
+from ..graph.graph import Origin
 from ..options import Between
 from ..types.tensor import Tensor
 from ..types.tensor_type import DType
@@ -24,6 +25,11 @@ class SourceNode(NamedTuple):
     version: int = 0
     after: Sequence[str] = ()  # tensors that are not read, but must be computed first
     rounding: str = ""  # see `Origin`
+
+    @property
+    def label(self) -> str:
+        """How an error names the node."""
+        return str(Origin(self.name, self.op_type))
 
     def bodies(self) -> Iterator[SourceGraph]:
         for value in self.attributes.values():
@@ -72,9 +78,7 @@ class SourceGraph:
         if len(self.producers) < len(produced := [name for node in nodes for name in node.outputs if name is not None]):
             ((name, _),) = Counter(produced).most_common(1)
             node = self.producers[name]
-            raise ModelError(
-                f"the tensor {name!r} has more than one producer", node=f'node "{node.name}" ({node.op_type})'
-            )
+            raise ModelError(f"the tensor {name!r} has more than one producer", node=node.label)
         self._schedule: Schedule | None = None
 
     def schedule(self, outputs: Iterable[str] | None = None, given: Collection[str] = ()) -> Schedule:
@@ -101,9 +105,7 @@ class SourceGraph:
                 node = None if name in given else self.producers.get(name)
                 if node is not None and id(node) not in done:
                     if id(node) in on_path:
-                        raise ModelError(
-                            "the graph has a cycle through it", node=f'node "{node.name}" ({node.op_type})'
-                        )
+                        raise ModelError("the graph has a cycle through it", node=node.label)
                     on_path.add(id(node))
                     path.append((node, iter(node.needs())))
                     break

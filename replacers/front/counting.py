@@ -47,7 +47,7 @@ def _after(b: Builder, state: State, stride: int, iterations: Value) -> Value:
 def drop_unreachable_bounds(b: Builder, node: Node) -> dict[Value, Value] | None:
     """Exporters spell "no limit" as the largest integer. The distance to that would overflow."""
     loop = LoopView(node)
-    bounds = [condition for condition in loop.conditions if _closes_in(loop, condition)]
+    bounds = [condition for condition in loop.conditions if _bounds_a_counter(loop, condition)]
     endless = [bound for bound in bounds if dims.at_most(ops.END, bound.node.inputs[1].scalar or 0)]
     loop.conditions = [condition for condition in loop.conditions if condition not in endless]
     return loop.rebuild(b) if endless else None
@@ -58,7 +58,7 @@ def bounds_become_trips(b: Builder, node: Node) -> dict[Value, Value] | None:
     """`while i < n` runs n times."""
     loop = LoopView(node)
     entry_checks = conjuncts(loop.proceed)
-    bounds = [condition for condition in loop.conditions if _closes_in(loop, condition)]
+    bounds = [condition for condition in loop.conditions if _bounds_a_counter(loop, condition)]
     if loop.sequences or not (bounds or (loop.trips and loop.proceed and not loop.conditions)):
         return None
     for bound in bounds:
@@ -75,7 +75,7 @@ def bounds_become_trips(b: Builder, node: Node) -> dict[Value, Value] | None:
     return loop.rebuild(b)
 
 
-def _closes_in(loop: LoopView, condition: Value) -> bool:
+def _bounds_a_counter(loop: LoopView, condition: Value) -> bool:
     """Whether it compares two integers whose distance shrinks by 1 in each iteration."""
     if not isinstance(condition.node.op, ops.Less | ops.LessEqual):
         return False

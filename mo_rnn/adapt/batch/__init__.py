@@ -26,7 +26,7 @@ _MOST_LAYERS = 16  # an unrolled chain has one for each step
 def with_new_batch(graph: Graph, axes: Mapping[str, int], rows: Dim, outputs: Mapping[str, Place]) -> Graph:
     """`axes` gives the batch axis of each input that has one. `outputs` gives those of a file of one row."""
     try:
-        return _copied(graph, axes, rows, outputs, _op_by_op)
+        return _copied(graph, axes, rows, outputs, RowCopier.inline)
     except RaggedRows as ragged:
         if graph.reads:
             raise ragged.refusal() from None
@@ -34,10 +34,6 @@ def with_new_batch(graph: Graph, axes: Mapping[str, int], rows: Dim, outputs: Ma
         return _copied(graph, axes, rows, outputs, _row_by_row)
     except RaggedRows as ragged:
         raise ragged.refusal() from None
-
-
-def _op_by_op(copier: RowCopier, graph: Graph, inputs: Sequence[Batched]) -> list[Batched]:
-    return copier.inline(graph, inputs)
 
 
 def _row_by_row(copier: RowCopier, graph: Graph, inputs: Sequence[Batched]) -> list[Batched]:

@@ -79,19 +79,24 @@ class Doubter:
         options = (length + offset for offset in offsets for length in self.resized.lengths)
         return next((length for length in options if self.resized.old(length) == number), None)
 
-    def _with(self, inputs: list[Any], port: int, build: Callable[[], Value]) -> Callable[[], list[Any]]:
+    def _replacing(self, inputs: list[Any], port: int, build: Callable[[], Value]) -> Callable[[], list[Any]]:
         old = inputs[port]
         return lambda: [*inputs[:port], self.b.cast(build(), old.dtype), *inputs[port + 1 :]]
 
     def _filled(self, inputs: list[Any], port: int, size: Dim) -> Callable[[], list[Any]]:
-        return self._with(inputs, port, lambda: self.b.full(inputs[port].shape, self.b.scalar(size, inputs[0])))
+        return self._replacing(inputs, port, lambda: self.b.full(inputs[port].shape, self.b.scalar(size, inputs[0])))
+
+    def _with_sizes(self, inputs: list[Any], port: int, sizes: list[Dim]) -> Callable[[], list[Any]]:
+        return self._replacing(inputs, port, lambda: self.b.vector(sizes, inputs[0]))
 
     def _target(self, op: ops.Reshape, data: Value, shape: Value) -> Doubt | None:
         if not (found := baked_beside_open(self.resized, op, data, shape)):
             return None
         (axis, size), given = found, shape.type.content or ()
         followed = [*given[:axis], size, *given[axis + 1 :]]
-        return Doubt(f"the size {given[axis]}", self._with([data, shape], 1, lambda: self.b.vector(followed, data)))
+        return Doubt(
+            f"the size {given[axis]}", self._replacing([data, shape], 1, lambda: self.b.vector(followed, data))
+        )
 
     def _positions(self, op: ops.Op, inputs: list[Any]) -> Doubt | None:
         """A position follows by keeping its distance from the other end."""
@@ -161,9 +166,7 @@ class Doubter:
         for axis, (size, first, last) in enumerate(zip(x.shape, before, after)):
             if size in self.resized and first == 0 and isinstance(last, int) and last > 0:
                 amounts = [*after[:axis], last + self.resized.old(size) - size, *after[axis + 1 :]]
-                return Doubt(
-                    f"the padding of {last}", self._with(inputs, 2, functools.partial(self.b.vector, amounts, x))
-                )
+                return Doubt(f"the padding of {last}", self._with_sizes(inputs, 2, amounts))
         return None
 
     def _repeats(self, data: Value, counts: Value) -> Doubt | None:
@@ -180,14 +183,14 @@ class Doubter:
         followed = [length or count for length, count in zip(lengths, given)]
         what = f"the count {next(count for length, count in zip(lengths, given) if length)}"
         is_unique = sum(map(bool, lengths)) == 1
-        return Doubt(what, self._with([data, counts], 1, lambda: self.b.vector(followed, data)) if is_unique else None)
+        return Doubt(what, self._with_sizes([data, counts], 1, followed) if is_unique else None)
 
     def _repeats_by_index(self, inputs: list[Any]) -> Doubt | None:
         """Resampling one step to the sequence's size picks that step again and again."""
         (count,) = inputs[1].shape
         if count == 1 or not (length := self._length_of(count)):
             return None
-        return Doubt(f"the count {count}", self._with(inputs, 1, lambda: self.b.full([length], 0)))
+        return Doubt(f"the count {count}", self._replacing(inputs, 1, lambda: self.b.full([length], 0)))
 
     def _loop(self, op: ops.Loop, inputs: list[Any]) -> Doubt | None:
         """A fixed number of iterations, or a counter that starts at the end."""
@@ -225,7 +228,7 @@ class Doubter:
         shape = [1 if size == 1 else length for size in x.shape]
         return Doubt(
             f"the range up to {x.type.size}",
-            self._with(inputs, port, lambda: self.b.reshape(self.b.arange(length), shape)),
+            self._replacing(inputs, port, lambda: self.b.reshape(self.b.arange(length), shape)),
         )
 
     def _constant_axis(self, inputs: list[Any], port: int, axis: int) -> Doubt | None:
@@ -236,7 +239,8 @@ class Doubter:
         if not repeats_along(x, axis):
             return None
         return Doubt(
-            f"the {x.shape[axis]} repeats", self._with(inputs, port, lambda: shaping.stretched(self.b, x, axis, length))
+            f"the {x.shape[axis]} repeats",
+            self._replacing(inputs, port, lambda: shaping.stretched(self.b, x, axis, length)),
         )
 
     def _number(self, op: ops.Elementwise, inputs: list[Any], port: int) -> Doubt | None:
@@ -268,7 +272,7 @@ class Doubter:
             if isinstance(old, int) and old > 1 and math.isclose(abs(number), math.log(old), rel_tol=1e-5):
                 sign = math.copysign(1, number)
                 build = functools.partial(_signed_logarithm, b, count, sign)
-                return Doubt(f"the number {number:.6g}", self._with(inputs, port, build))
+                return Doubt(f"the number {number:.6g}", self._replacing(inputs, port, build))
         return None
 
     def _factor(self, inputs: list[Any], port: int, number: float) -> Doubt | None:
@@ -278,7 +282,8 @@ class Doubter:
         if form is None:
             return None
         return Doubt(
-            f"the factor {number:.6g}", self._with(inputs, port, lambda: form.build(b, b.cast(b.scalar(count), F32)))
+            f"the factor {number:.6g}",
+            self._replacing(inputs, port, lambda: form.build(b, b.cast(b.scalar(count), F32))),
         )
 
 

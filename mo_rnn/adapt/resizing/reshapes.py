@@ -30,7 +30,7 @@ def repaired_target(b: Builder, resized: Resized, op: ops.Reshape, data: Value, 
     for place in resized_places(resized, data):
         if any(place.size == dim or (dim in resized and dim % place.size == 0) for dim in given):
             continue
-        old_place = Place(place.axis, resized.old(place.size), resized.old(place.inner))
+        old_place = resized.old_place(place)
         axis = _only_axis(
             places_after_reshape(old_data.shape, old_place, old_result), old_data.shape, old_result, given
         )
@@ -71,7 +71,7 @@ def baked_beside_open(resized: Resized, op: ops.Reshape, data: Value, shape: Val
     old_data = with_sizes(data.type, resized.old_sizes)
     old, open_axis = op.infer(old_data, shape.type).shape, given.index(-1)
     for place in resized_places(resized, data):
-        old_place = Place(place.axis, resized.old(place.size), resized.old(place.inner))
+        old_place = resized.old_place(place)
         axes = [after.axis for after in places_after_reshape(old_data.shape, old_place, old)]
         span = old_place.size * old_place.inner * dims.product(old_data.shape[place.axis + 1 :])
         if not axes:  # a split: into a number of parts that is the author's, or into parts of the author's size

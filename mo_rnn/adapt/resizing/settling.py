@@ -44,7 +44,7 @@ def at_new_lengths(reader: Reader, follow: Collection[str], keep: Collection[str
         for flag, names in (("--resize_follow", follow), ("--resize_keep", keep)):
             if unknown := set(names) - first.attempt.names - {"*"}:
                 raise OptionError(f"{flag}: no node that the outputs need is named {min(unknown)!r}")
-    outcome = (_only_reading(reader, first) if first.open else None) or first
+    outcome = (_settled_by_types(reader, first) if first.open else None) or first
     if outcome.open and (outcome.error is None or any(doubt.followed for doubt in outcome.open.values())):
         raise _undecided(outcome)
     if outcome.error or outcome.graph is None:
@@ -61,9 +61,7 @@ def _attempt(reader: Reader, answers: dict[str, bool], must_double: bool = False
         if attempt.resized.declared and not attempt.loop_bounds:
             _check_unpinned(reader, graph, attempt)
             if must_double:
-                error = _misfit(
-                    reader, graph, attempt.resized, {symbol: 2 * n for symbol, n in attempt.resized.declared.items()}
-                )
+                error = _misfit(reader, graph, attempt.resized, attempt.resized.doubled)
     except ConversionError as failure:
         error = failure
     if attempt.loop_bounds:
@@ -88,7 +86,7 @@ def _halves_a_sequence(node: Node) -> bool:
     return any(isinstance(later.op, ops.Recurrent | ops.Loop | BlockLSTM) for later in nx.descendants(node.graph, node))
 
 
-def _only_reading(reader: Reader, first: _Outcome) -> _Outcome | None:
+def _settled_by_types(reader: Reader, first: _Outcome) -> _Outcome | None:
     """Tries each number both ways. If the types fit in just one of those readings, that is what the file means.
 
     At a short length a wrong reading may fit by broadcasting, so each must fit at twice the old length too.
@@ -112,12 +110,11 @@ def _check_unpinned(reader: Reader, graph: Graph, attempt: Attempt) -> None:
     for node in graph.all_nodes():
         if node in attempt.pinned:
             raise _pinned(node, resized, attempt.pinned[node])
-    doubled = {symbol: 2 * size for symbol, size in resized.declared.items()}
     halved = {symbol: size // 2 if size > 3 else size + 1 for symbol, size in resized.declared.items()}
     # A size of 1 would broadcast against anything.
     wanted = {symbol: size for symbol, size in resized.wanted.items() if size != 1}
     errors = []
-    for sizes in (doubled, halved)[: 1 if len(wanted) == len(resized.declared) else None]:
+    for sizes in [wanted] if len(wanted) == len(resized.declared) else [resized.doubled, halved]:
         if sizes | wanted != resized.declared:
             if (error := _misfit(reader, graph, resized, sizes | wanted)) is None:
                 return

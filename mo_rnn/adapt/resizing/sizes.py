@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 
 from ...errors import OptionError
 from ...graph.graph import Value
+from ...options import Between, Dimension
 from ...types import dims
 from ...types.dims import Dim
+from ...types.regrouping import Place
 
 
 class Resized:
@@ -17,9 +20,15 @@ class Resized:
         self.declared: dict[dims.Symbol, int] = {}
         self.wanted: dict[dims.Symbol, int] = {}
         self.old_sizes: dict[dims.Symbol, Dim] = {}  # also of the stacks of loops whose count is not known yet
+        self._named: dict[str, Dim] = {}  # the free sizes that the user has named, which all inputs share
 
-    def add(self, name: str, declared: int, size: Dim) -> Dim:
-        """What stands for `size`, a number or a symbol, during extraction."""
+    def input_axis(self, name: str, declared: int | None, wanted: Dimension) -> Dim:
+        """The size that an input's axis has during extraction. It is a symbol wherever it differs from the file's."""
+        size = input_dim(name, wanted)
+        if isinstance(wanted, Between) and wanted.name:
+            size = self._named.setdefault(wanted.name, size)
+        if declared is None or declared == size:
+            return size
         dim = dims.unknown(name, of_input=True) if isinstance(size, int) else size
         (symbol,) = dims.symbols(dim)
         if self.declared.setdefault(symbol, declared) != declared:
@@ -45,12 +54,19 @@ class Resized:
         """Whether it is made of the first axes of inputs."""
         return all(symbol.name.endswith(".0") for symbol in self.symbols_in(dim))
 
+    @property
+    def doubled(self) -> dict[dims.Symbol, int]:
+        return {symbol: 2 * size for symbol, size in self.declared.items()}
+
     def touches(self, x: Value | None) -> bool:
         return x is not None and any(dim in self for dim in x.shape)
 
     def old(self, dim: Dim) -> Dim:
         """What the dimension was in the file."""
         return dims.substitute(dim, self.old_sizes)
+
+    def old_place(self, place: Place) -> Place:
+        return Place(place.axis, self.old(place.size), self.old(place.inner))
 
     def is_padded_step(self, dim: Dim) -> bool:
         """Whether it is a length that was 1 in the file, plus some padding."""
@@ -60,3 +76,10 @@ class Resized:
     def describe(self, symbols: Iterable[dims.Symbol]) -> str:
         places = (symbol.name.rsplit(".", 1) + [str(self.declared[symbol])] for symbol in dict.fromkeys(symbols))
         return " or ".join(f"axis {axis} of {name!r} to {size}" for name, axis, size in places)
+
+
+def input_dim(name: str, size: Dimension) -> Dim:
+    if isinstance(size, int):
+        return size
+    low, high, _ = size or Between()
+    return dims.unknown(name, low, math.inf if high is None else high, of_input=True)
