@@ -1,4 +1,4 @@
-"""`--freeze_variables`: every call is the model's first."""
+"""`--freeze_variables`: turns variables into constants, so that every call behaves as the first one does."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from ..graph.substitution import substituted
 
 
 def with_variables_frozen(graph: Graph) -> Graph:
-    """Each variable is its saved value. What a call assigns is still seen within that call, and then forgotten."""
+    """Replaces each variable by its saved value. An assignment still takes effect, but only within its own call."""
     for assign in list(graph.assigns.values()):
         graph.discard(assign)
     for read in list(graph.reads.values()):

@@ -11,6 +11,8 @@ from ..source.model import SourceInput
 
 
 class InputSizes:
+    """Knows two sizes for each axis of an input: the one `in_file` and the `wanted` one. None means free."""
+
     def __init__(self, specs: Mapping[str, InputSpec], declared: Mapping[str, SourceInput]) -> None:
         self._specs, self._declared = specs, declared
         self._held: dict[InputAxis, int] = {}
@@ -33,11 +35,11 @@ class InputSizes:
 
     @property
     def changed(self) -> list[InputAxis]:
-        """The axes that the file fixes at another size than is wanted."""
+        """The axes that the file fixes, and for which another size is wanted."""
         return list(self.changes_with({}))
 
     def changes_with(self, sizes: Mapping[InputAxis, Dimension]) -> dict[InputAxis, Dimension]:
-        """Those axes and their new sizes, if `sizes` were wanted."""
+        """The axes that would be `changed` if `sizes` were wanted, each with its new size."""
         wanted = {**self._wanted, **sizes}
         return {axis: size for axis, size in wanted.items() if self.in_file(axis) not in (None, size)}
 
@@ -55,7 +57,10 @@ class InputSizes:
             self._wanted.setdefault(axis, self._held.get(axis, Between(own[0], own[-1])))
 
     def narrowed(self) -> list[InputAxis]:
-        """The free axes that the user fixes. Where the file has no shape, those of size 1 but the last."""
+        """The axes that the file leaves free and the user fixes.
+
+        If the file gives an input no shape at all, only axes of size 1 count, and not the last axis.
+        """
         fixed = [axis for axis, size in self._wanted.items() if isinstance(size, int) and self.in_file(axis) is None]
         inner_ones = [
             axis for axis in fixed if self._wanted[axis] == 1 and axis._replace(axis=axis.axis + 1) in self._wanted
@@ -63,7 +68,11 @@ class InputSizes:
         return [axis for axis in fixed if self._declared[axis.input].shape or axis in inner_ones]
 
     def free_axes(self, roles: Roles) -> list[InputAxis]:
-        """Those that the user leaves free or changes; in an input that has none, those that its file leaves free."""
+        """The axes that may have any size, and so may be a stream's time.
+
+        Those are the ones that the user frees or changes. If no layer steps along any of them in an input, the axes
+        that the file leaves free in that input count too.
+        """
         free: list[InputAxis] = []
         for name in roles.inputs:
             axes = roles.axes_of(name)
@@ -85,7 +94,7 @@ class InputSizes:
             self._wanted[axis] = size
 
     def specs_with(self, sizes: Mapping[InputAxis, Dimension]) -> tuple[InputSpec, ...]:
-        """The items of `--input` for the wanted sizes, but for `sizes`."""
+        """The items of `--input` that ask for the wanted sizes, with `sizes` taking precedence."""
         specs = dict(self._specs)
         for axis, size in {**self._wanted, **sizes}.items():
             spec = specs.get(axis.input, InputSpec(axis.input))

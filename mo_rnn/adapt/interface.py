@@ -25,7 +25,11 @@ from .stream_checks import check_no_chunk_dropped
 def extract_model(
     extraction: Extraction, options: Options, count_loops: Callable[[Graph], object] | None = id
 ) -> Graph:
-    """`count_loops` serves the check of a changed length; see `Reader`. With None, nothing is checked or settled."""
+    """Extracts the model with the inputs, outputs and lengths that the options ask for.
+
+    A changed length is checked with the help of `count_loops` (see `Reader`). If that is None, there is no check, and
+    every number in doubt stays as the file has it.
+    """
     model = extraction.model
     specs = input_specs(model, options)
     outputs = [_tensor_named(model, name) for name in options.output] or model.graph.outputs
@@ -62,13 +66,13 @@ def extract_model(
 
 
 def declared_inputs(extraction: Extraction, specs: Mapping[str, InputSpec]) -> dict[str, SourceInput]:
-    """What the file says of its inputs, and then of the tensors at which `specs` cut it."""
+    """The types of the file's inputs, followed by those of the inner tensors at which `specs` cut the model."""
     declared = {x.name: x for x in extraction.model.graph.inputs}
     return declared | {name: _upstream(extraction, name, specs) for name in specs if name not in declared}
 
 
 def input_specs(model: SourceModel, options: Options) -> dict[str, InputSpec]:
-    """The items of `--input`, by the tensor that each means. An input port that is cut keeps its "0:node"."""
+    """The items of `--input`, keyed by the tensor that each names. A cut at an input port keeps the key "0:node"."""
     named = [
         spec.name if _port(model, spec.name) else model.tensor_named(spec.name) for spec in options.input if spec.name
     ]
@@ -92,7 +96,7 @@ def _check_distinct(names: Sequence[str], flag: str) -> None:
 
 
 def _port(model: SourceModel, name: str) -> tuple[str, int] | None:
-    """The node and the input port that "0:node" means."""
+    """Reads "0:node" as a node and one of its input ports. Returns None for any other name."""
     match = re.fullmatch("([0-9]{1,6}):(.+)", name)
     node = next((node for node in model.graph.nodes if node.name == match[2]), None) if match else None
     if not match or not node or name in model.graph.producers:
@@ -109,7 +113,7 @@ def _tensor_named(model: SourceModel, name: str) -> str:
 
 
 def _cut_off(model: SourceModel, cuts: Sequence[str]) -> SourceGraph:
-    """The source graph, in which nothing produces the `cuts`."""
+    """Copies the source graph without the producers of the `cuts`, so that those become inputs."""
     source = model.graph
     if not cuts:
         return source
@@ -125,7 +129,7 @@ def _cut_off(model: SourceModel, cuts: Sequence[str]) -> SourceGraph:
 
 
 def _upstream(extraction: Extraction, name: str, specs: Mapping[str, InputSpec]) -> SourceInput:
-    """What the part of the model that is cut away tells of an inner tensor, if that part can be extracted."""
+    """Infers the type of a tensor at which the model is cut, by extracting the part before it if that is possible."""
     source, tensor = extraction.model.graph, _tensor_named(extraction.model, name)
     declared = {x.name: x for x in source.inputs}
     shapes = {name: specs[name] for name, x in declared.items() if name in specs and x.shape is None}
@@ -145,6 +149,7 @@ def _extract(
     attempt: Attempt,
     keep_unused: bool = False,
 ) -> Graph:
+    """Runs the extractors once, from the `declared` inputs to the `outputs`. `attempt` collects the doubts."""
     schedule = source.schedule(outputs, declared)
     extraction.check_supported(schedule.nodes)
     aliases = _aliases(extraction.model, [*declared, *outputs])
@@ -163,7 +168,7 @@ def _extract(
         scope = extraction.scope(inputs)
         scope.run(b, schedule.nodes)
         for name in outputs:
-            result = scope.get(b, name)  # a dict is several outputs, whose number the file does not tell
+            result = scope.get(b, name)  # a dict stands for several outputs that the file does not list
             for own_name, value in (result if isinstance(result, dict) else {name: result}).items():
                 if not isinstance(value, Value):
                     raise UnsupportedError(f"the output {own_name!r} is not a plain tensor")
@@ -172,7 +177,7 @@ def _extract(
 
 
 def _aliases(model: SourceModel, ports: Sequence[str]) -> dict[str, tuple[str, ...]]:
-    """The further names of each input and output, such as a signature's, but for those that are another's name."""
+    """The other names of each input and output, such as a signature's. A name that another port has is left out."""
     aliases: dict[str, tuple[str, ...]] = dict.fromkeys(ports, ())
     for alias, name in ({name.removesuffix(model.port_suffix): name for name in ports} | dict(model.aliases)).items():
         if name in aliases and alias not in aliases:
@@ -181,6 +186,7 @@ def _aliases(model: SourceModel, ports: Sequence[str]) -> dict[str, tuple[str, .
 
 
 def _check_described(inputs: Sequence[tuple[SourceInput, InputSpec]]) -> None:
+    """Refuses inputs of an unsupported type, and those for which neither the file nor the user gives a shape."""
     for declared, spec in inputs:
         if declared.dtype == np.dtype(object):
             raise UnsupportedError(
@@ -209,7 +215,7 @@ def _input_type(declared: SourceInput, spec: InputSpec, resized: Resized) -> Ten
 
 
 def _frozen(b: Builder, declared: SourceInput, spec: InputSpec) -> Value:
-    """The values fill the input's shape in order, and one value alone fills all of it."""
+    """The constant that replaces an input. The values fill its shape in order; a single value fills all of it."""
     values = np.asarray(spec.value)
     shape = next(shape for shape in (spec.shape, declared.shape, values.shape) if shape is not None)
     sizes = [size if isinstance(size, int) else -1 for size in shape]

@@ -16,7 +16,7 @@ Item = TypeVar("Item", ChannelValues, Layout)
 
 
 def preprocess(graph: Graph, options: Options, states: Collection[Node] = ()) -> None:
-    """The inputs among `states` hold what the model computed, so only what names them applies to them."""
+    """Adds the preprocessing to the graph. The inputs in `states` are not data, and get only what names them."""
     layouts = by_port(graph, options.layout, "--layout", outputs_too=True)
     means = _for_data(graph, options.mean_values, "--mean_values", states, neutral=0)
     scales = _for_data(graph, options.scale_values, "--scale_values", states, neutral=1)
@@ -45,7 +45,7 @@ def preprocess(graph: Graph, options: Options, states: Collection[Node] = ()) ->
 def _for_data(
     graph: Graph, items: Sequence[ChannelValues], flag: str, states: Collection[Node], neutral: float
 ) -> dict[Node, ChannelValues]:
-    """The items by their input. One that has no name must not change a state."""
+    """As `by_port`, but refuses an unnamed item that would change a state. The value `neutral` changes nothing."""
     found = by_port(graph, items, flag)
     for node, item in found.items():
         if node in states and not item.name and any(value != neutral for value in item.values):
@@ -62,7 +62,7 @@ def find_port(ports: Sequence[Node], name: str) -> Node | None:
 
 
 def by_port(graph: Graph, items: Sequence[Item], flag: str, outputs_too: bool = False) -> dict[Node, Item]:
-    """The items by the input or output that each names. Those with no name go to the inputs in order."""
+    """Matches each item to the input or output that it names. Unnamed items go to the inputs in order."""
     ports = graph.parameters + (graph.results if outputs_too else [])
     found: dict[Node, Item] = {}
     for index, item in enumerate(items):
@@ -82,7 +82,7 @@ def layout_letters(graph: Graph, options: Options) -> dict[str, list[str]]:
 
 
 def axis_names(layout: Sequence[str], rank: int) -> list[str]:
-    """One name for each axis. Those that have none are numbered, so that they keep their order in a transpose."""
+    """Expands a layout to one name an axis. Unnamed axes become "?0", "?1" and so on, to keep their order."""
     names = list(layout)
     if "..." in names:
         at = names.index("...")
@@ -93,13 +93,13 @@ def axis_names(layout: Sequence[str], rank: int) -> list[str]:
 
 
 def _as_float(x: Value) -> Value:
-    """An integer input that the model casts at once, such as a uint8 image, is processed after the cast."""
+    """The tensor to preprocess. For an integer input that is cast at once, such as a uint8 image, it is the cast."""
     users = x.users
     return users[0].output if len(users) == 1 and isinstance(users[0].op, ops.Convert) and x.dtype.kind != "f" else x
 
 
 def _channel_axes(x: Value, layout: Layout | None, channels: int = 3) -> list[int]:
-    """The axes that may hold that many channels: the layout's c, or else the second and the last."""
+    """The axes of size `channels` that may be the channels: the layout's c or, with no layout, axis 1 or the last."""
     if layout:
         names = axis_names(layout.source, x.rank)
         return [axis for axis, name in enumerate(names) if name == "c" and x.shape[axis] == channels]

@@ -1,7 +1,7 @@
-"""A new length for a model whose steps the file spells out one by one.
+"""Changes the length of a model whose file spells out every step.
 
-Such a model has a length only once its chains are rolled up, which takes the file's own sizes. So the recognised
-graph stands in for the file, and is resized by the same rules.
+Such a model can be extracted only at the file's own length, and has a length to change only once its steps are rolled
+up into a loop. So the recognised graph takes the place of the file, and is resized by the usual rules.
 """
 
 from __future__ import annotations
@@ -23,11 +23,15 @@ from .resizing.settling import Reader, at_new_lengths
 
 
 def rolled_layers(graph: Graph) -> list[Node]:
+    """The layers and loops that were rolled up from unrolled steps, and that step through a sequence."""
     return [node for node in graph.all_nodes() if node.origin.unrolled_steps and sequence_axes(node)]
 
 
 def check_length_not_folded(literal: Graph, old_sizes: Mapping[InputAxis, Dimension], follow: Collection[str]) -> None:
-    """`literal` is the file with symbols for the changed sizes. It shows what would fold away at the old ones."""
+    """Refuses a model that uses its length in a way that folds away at the file's sizes, and so cannot follow.
+
+    `literal` is the unrolled model, extracted with symbols for the changed sizes.
+    """
     shapes = {node.op.name: node.output.shape for node in literal.parameters}
     olds = {shapes[name][axis]: size for (name, axis), size in old_sizes.items() if name in shapes}
     lengths = {symbol for size in olds for symbol in dims.symbols(size)}
@@ -62,7 +66,7 @@ def at_other_sizes(
     options: Options,
     count_loops: Callable[[Graph], object] | None,
 ) -> Graph:
-    """A copy of the recognised graph with these `sizes`. For `count_loops`, see `extract_model`."""
+    """Copies the recognised graph, `roles.graph`, with these `sizes`. For `count_loops`, see `extract_model`."""
     copy = functools.partial(_copied, roles.graph, sizes)
     if count_loops is None:
         return copy(Attempt({}))
@@ -72,7 +76,7 @@ def at_other_sizes(
 
 
 def _crops_for_chains(roles: Roles, sizes: Mapping[InputAxis, Dimension]) -> Iterator[Node]:
-    """A causal convolution's result is cut back to the length. Where a chain takes its steps, that cut must follow."""
+    """The Slices that cut a causal convolution's result back to the length, ahead of a chain. They must follow it."""
     layers = rolled_layers(roles.graph)
     for axis in sizes:
         for cut, steps in fixed_cuts(roles.flow(axis)).items():

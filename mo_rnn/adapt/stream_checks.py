@@ -1,4 +1,4 @@
-"""Refuses the streams whose fault would be folded away at a fixed length, before the deploy phase could see it."""
+"""Refuses the streams whose fault folds away at a fixed length, before the deploy phase could see it."""
 
 from __future__ import annotations
 
@@ -18,9 +18,10 @@ _FREE_LENGTH = "Export the model with a free length."
 
 
 def check_one_step_alone(freed: Roles, time: Iterable[InputAxis], is_exact: bool) -> None:
-    """For a file of one step whose length cannot be freed. At that length, rewrites fold away what relates steps.
+    """Refuses a file fixed at one step if an op relates steps to each other. At that length the op would fold away.
 
-    `freed` is the model at a free length with all its numbers kept. Unless `is_exact`, a reshape may have lost time.
+    `freed` is the model at a free length, with all its numbers kept. Unless `is_exact`, a reshape in it may have lost
+    the time axis, so only ops that look back are refused.
     """
     for axis in time:
         for node, effect in freed.flow(axis).effects.items():
@@ -29,7 +30,7 @@ def check_one_step_alone(freed: Roles, time: Iterable[InputAxis], is_exact: bool
 
 
 def _mixes_steps(node: Node, effect: ops.AnyEffect) -> bool:
-    """Picking one step does not count: the first step of the file is also its last."""
+    """Whether the node mixes or skips steps. Picking one step does not count: the file's only step is its last."""
     if isinstance(node.op, ops.Slice):
         return effect is ops.Effect.MIXED and node.op.step != 1
     if isinstance(effect, ops.Shifted):
@@ -38,13 +39,13 @@ def _mixes_steps(node: Node, effect: ops.AnyEffect) -> bool:
 
 
 def check_no_chunk_dropped(graph: Graph, stream: Stream, states: Collection[str]) -> None:
-    """At a fixed length, a shift by a whole chunk or more leaves nothing, or only padding. Rewrites would hide that."""
+    """Refuses a shift by a whole chunk or more. At a fixed length it leaves only padding, which folds away."""
     sequences = [node for node in graph.parameters if node.op.name in dict(stream.time_axes)]
     reached = set().union(*(nx.descendants(graph, node) for node in sequences))
     for node in graph:
         if node in reached and isinstance(node.op, ops.Slice) and node.output.shape[node.op.axis] == 0:
             raise _drops_a_chunk(node)
-    if not sequences:  # dropping the only step hides which axis is time
+    if not sequences:  # no time axis was found, perhaps because the only step is dropped
         for node in set().union(*(nx.descendants(graph, node) for node in graph.parameters)):
             if isinstance(node.op, ops.Slice) and _drops_the_only_step(node, states):
                 raise _drops_a_chunk(node)
@@ -55,13 +56,14 @@ def check_no_chunk_dropped(graph: Graph, stream: Stream, states: Collection[str]
 
 
 def _drops_the_only_step(cut: Node, states: Collection[str]) -> bool:
-    """A cache of one step, which the model passes on itself, may drop it."""
+    """Whether the Slice empties an axis of size 1. A cache among the `states` may do so, to drop its old step."""
     source = cut.inputs[0].behind(ops.Movement, lambda node: node.op.data_inputs == 1).made_by(ops.Parameter)
     is_cache = source is not None and source.name in states
     return not is_cache and (cut.inputs[0].shape[cut.op.axis], cut.output.shape[cut.op.axis]) == (1, 0)
 
 
 def _cut_down_to_padding(flow: Flow, length: int) -> Node | None:
+    """The Slice that drops a whole chunk from the end of a sequence that was padded in front, if there is one."""
     shifts = {node: effect for node, effect in flow.effects.items() if isinstance(effect, ops.Shifted)}
     pads = [node for node, effect in shifts.items() if is_causal_padding(node, effect) and not effect.reach]
     for node, effect in shifts.items():

@@ -1,4 +1,4 @@
-"""Settles, on a surveyed model, which inputs are its states and which axes its time."""
+"""Plans a stream on a surveyed model: which inputs are its states, and which axes are its time."""
 
 from __future__ import annotations
 
@@ -24,10 +24,10 @@ _MAKE_STATEFUL = "--transform \"MakeStateful[param_res_names={{'{}':'{}'}}]\""
 
 
 class StreamPlan(NamedTuple):
-    pairs: tuple[tuple[str, str], ...]
+    pairs: tuple[tuple[str, str], ...]  # an input that is a state, and the output that is its next value
     time_axes: list[InputAxis]
-    stepped: list[InputAxis]  # those of them that a layer steps along
-    equal_sizes: list[list[InputAxis]]  # groups of axes; every time axis is in one
+    stepped: list[InputAxis]  # the time axes that a layer steps along
+    equal_sizes: list[list[InputAxis]]  # groups of axes of one size; every time axis is in a group
 
     def stream(self, sizes: InputSizes) -> Stream:
         axes = tuple(self.time_axes)
@@ -41,7 +41,7 @@ def plan_stream(graph: Graph, options: Options, free: Collection[InputAxis]) -> 
     roles = Roles(graph, layout_letters(graph, options))
     groups = find_time_axes(roles, OwnState(graph, pairs), free)
     time = [axis for group in groups for axis in group]
-    # Beside a sequence, what is left an input is read where the sequence starts, or refused with its node.
+    # With a time axis, an unproved state just stays an input: the proof of causality accepts or refuses its readers.
     if unproved and not time and not options.state_pairs:
         state, result = (node.op.name for node in next(iter(unproved.items())))
         raise OptionError(

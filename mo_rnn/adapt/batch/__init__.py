@@ -1,9 +1,8 @@
-"""Gives a model whose file fixes its batch another one. The result is the model applied to each row.
+"""Changes a batch size that the file fixes. The result is the model applied to each row of the new batch.
 
-Each tensor takes the new rows on the axis that held the old ones, for as long as the axis maps keep that axis. A file
-of several rows must keep it throughout, since its rows would meet otherwise. For a file of one row, that proves
-nothing and so nothing is needed: an op that does not keep the axis is lifted by its batching rule, or else runs in a
-loop over the rows.
+Each tensor gets the new rows on the axis that held the old ones, wherever the axis maps keep that axis. If the file has
+several rows, every op must keep the axis, since it might otherwise mix rows. If the file has one row, there is nothing
+to mix: an op that does not keep the axis is lifted by its batching rule, or else runs in a loop over the rows.
 """
 
 from __future__ import annotations
@@ -20,11 +19,14 @@ from ...types.regrouping import Place
 from .copying import RaggedRows, RowCopier
 from .placement import STACKED, Batched, Placer
 
-_MOST_LAYERS = 16  # an unrolled chain has one for each step
+_MOST_LAYERS = 16  # followed to the outputs; an unrolled chain has a layer for each step
 
 
 def with_new_batch(graph: Graph, axes: Mapping[str, int], rows: Dim, outputs: Mapping[str, Place]) -> Graph:
-    """`axes` gives the batch axis of each input that has one. `outputs` gives those of a file of one row."""
+    """Copies the graph for a batch of `rows`.
+
+    `axes` gives the batch axis of each input that has one. For a file of one row, `outputs` gives that of each output.
+    """
     try:
         return _copied(graph, axes, rows, outputs, RowCopier.inline)
     except RaggedRows as ragged:
@@ -37,7 +39,7 @@ def with_new_batch(graph: Graph, axes: Mapping[str, int], rows: Dim, outputs: Ma
 
 
 def _row_by_row(copier: RowCopier, graph: Graph, inputs: Sequence[Batched]) -> list[Batched]:
-    """Where the tensors within have sizes that differ from row to row, the whole model goes into the loop."""
+    """Puts the whole model into a loop over the rows. This serves where inner tensors differ in size by row."""
     return copier.in_a_loop(inputs, graph.outputs, lambda b, row: control.inline(b, graph, row), shared=[])
 
 
@@ -48,6 +50,7 @@ def _copied(
     outputs: Mapping[str, Place],
     copy: Callable[[RowCopier, Graph, Sequence[Batched]], list[Batched]],
 ) -> Graph:
+    """Copies the graph with `copy`, and again for as long as that finds further states that hold rows."""
     state_places = _state_places(graph, axes)
     while True:
         new, known = Graph(), dict(state_places)
@@ -69,7 +72,10 @@ def _copied(
 
 
 def _state_places(graph: Graph, axes: Mapping[str, int]) -> dict[Value, Place]:
-    """Several rows must have their place from the first step on. A lone row can be moved to wherever it turns out."""
+    """Finds where the rows lie in each tensor, for a file of several rows.
+
+    Such a file's states need their place before they are first read. A single row can be moved to any place later.
+    """
     places: dict[Value, Place] = {}
     for node in graph.parameters:
         if node.op.name in axes and node.output.shape[axes[node.op.name]] != 1:
@@ -86,10 +92,11 @@ def _input(graph: Graph, old: Node, axis: int | None, rows: Dim) -> Batched:
 
 
 def output_places(graph: Graph, axes: Mapping[str, int], letters: Mapping[str, Sequence[str]]) -> dict[str, Place]:
-    """Where each output of a file of one row has that row. Rewrites lose track of axes of size 1, so this comes first.
+    """Chooses the batch axis of each output, for a file of one row.
 
-    It is the layout's n; else the axis that the last layers' or the inputs' rows lead to; else an axis of size 1; else
-    the axis that the row is merged into; else a new first axis.
+    In order of preference it is: the layout's n; the axis that the rows of the last layers or of the inputs lead to; an
+    axis of size 1; the axis that the row is merged into; a new first axis. The graph must be one from before the middle
+    phase, whose rewrites lose track of axes of size 1.
     """
     inputs = {node.output: axes[node.op.name] for node in graph.parameters if node.op.name in axes}
     layers = [node for node in reversed(graph.ordered()) if isinstance(node.op, ops.RNNSequence)][:_MOST_LAYERS]

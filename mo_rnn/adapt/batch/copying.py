@@ -21,7 +21,7 @@ from .placement import STACKED, Batched, Placer, RowsMeet
 
 
 class RaggedRows(Exception):
-    """The size of a tensor depends on the data of its row, so the rows cannot lie in one tensor."""
+    """Raised when a tensor's size depends on its row's data, so that the rows cannot be stacked in one tensor."""
 
     def __init__(self, x: Value) -> None:
         self.node = x.node.origin.label
@@ -35,13 +35,14 @@ class RaggedRows(Exception):
 
 
 class _RowsDiverge(Exception):
-    """The rows would take different branches, or different numbers of steps."""
+    """Raised when the rows may take different branches, or different numbers of iterations."""
 
 
 class RowCopier:
-    """A state that starts without rows may get them from its next value, which shows only after it is read.
+    """Copies the nodes of the old graph so that they work on all new rows.
 
-    `state_places` tells where the states and variables of the old graph hold rows, as far as that is known.
+    `state_places` tells where the old graph's states and variables hold rows, as far as is known. A state may start
+    without rows and get them from its next value. That shows only after it has been read, so the copy is then redone.
     """
 
     def __init__(self, placer: Placer, state_places: dict[Value, Place]) -> None:
@@ -68,6 +69,7 @@ class RowCopier:
         return [copies[x] for x in graph.outputs]
 
     def _node(self, node: Node, inputs: list[Any]) -> Sequence[Batched]:
+        """Copies one node in the cheapest way that is right: as it is, lifted, or in a loop over the rows."""
         op, b = node.op, self.b
         if isinstance(op, ops.ReadValue | ops.Assign):
             return self._variable(node, inputs[0])
@@ -92,7 +94,7 @@ class RowCopier:
         return self.in_a_loop(inputs, node.outputs, lambda b, row: control.rebuild(b, op, row), shared, node.inputs)
 
     def _in_place(self, node: Node, inputs: list[Any]) -> list[Batched] | None:
-        """The same op, where it keeps an axis on which all rows lie or can be put."""
+        """Applies the op unchanged, if it keeps an axis on which the rows of all inputs lie or can be put."""
         places = {port: x.place for port, x in enumerate(inputs) if x and x.place}
         kept = [
             axis
@@ -102,7 +104,7 @@ class RowCopier:
             and places.keys() <= axis.inputs.keys()
         ]
         options = [(axis, place) for port, place in places.items() for axis in kept if axis.inputs[port] == place.axis]
-        if self.placer.old_rows == 1:  # any axis of size 1 will do, but the last is seldom a fast place
+        if self.placer.old_rows == 1:  # any axis of size 1 can take the rows, but the last one is usually slow
             usable = [axis for axis in kept if axis.outputs[0] < max(node.output.rank - 1, 1)]
             options += [(axis, Place(0, 1)) for axis in usable]
             options = [(axis, Place(0, 1)) for axis, _ in options if node.output.shape[axis.outputs[0]] == 1]
@@ -120,6 +122,7 @@ class RowCopier:
         return [Batched(y, place._replace(axis=axis.outputs[index])) for index, y in enumerate(outputs)]
 
     def _reshape(self, node: Node, data: Batched, target: Batched) -> list[Batched] | None:
+        """Reshapes with the new batch in the target, if the rows end up on one axis of the result."""
         old, new = node.inputs[0].shape, node.output.shape
         if target.place or data.place in (None, STACKED) or not all(map(dims.follows_from_inputs, new)):
             return None
@@ -134,6 +137,7 @@ class RowCopier:
         return [Batched(self.b.reshape(data.value, shape), places[0])]
 
     def _old_shape(self, x: Batched) -> Value:
+        """The shape that the file's ops expect to read: that of `x` at the old batch size."""
         b, placer = self.b, self.placer
         assert x.place
         sizes: list[Size] = [b.dim(x.value, axis) for axis in range(x.value.rank)]
@@ -167,7 +171,10 @@ class RowCopier:
                 return list(map(Batched, outputs, places))
 
     def _placed_outputs(self, body: Graph, inputs: Sequence[Batched], places: list[Place | None]) -> list[Value]:
-        """The body's outputs at `places`. Where one has rows but no place yet, it gets the one that it has."""
+        """Copies a body, and moves its outputs' rows to `places`.
+
+        If an output has rows and its entry in `places` is None, the entry is set to where those rows are.
+        """
         outputs = self.inline(body, [Batched(self.b.local(x.value), x.place) for x in inputs])
         places[:] = [place or x.place for place, x in zip(places, outputs)]
         return [self.placer.placed(x, place) for x, place in zip(outputs, places)]
@@ -206,7 +213,7 @@ class RowCopier:
                 return [*map(Batched, finals, places[1:]), *map(self._stack, stacks, places[1 + op.states :])]
 
     def _sliceable(self, x: Batched) -> Batched:
-        """A loop's sequence, with the place that the rows have in each of its slices."""
+        """Prepares a sequence that a loop slices along axis 0. The returned place is that of the rows in one slice."""
         if x.place is None:
             return x
         if x.place.axis > 0:
@@ -226,9 +233,10 @@ class RowCopier:
         shared: Sequence[Value],
         old_inputs: Sequence[Value | None] = (),
     ) -> list[Batched]:
-        """Runs `build` on each row in turn. `outputs` are the old tensors that it stands for.
+        """Runs `build` on each row in turn, and stacks the results. `outputs` are the old tensors that those replace.
 
-        Their sizes must be the same in all rows: those of the `old_inputs`, or numbers in the `shared` ones.
+        Every row must give the same sizes. That is certain if each size comes from the model's inputs, from the shapes
+        of the `old_inputs`, or from the elements of the `shared` inputs, which have no rows.
         """
         sizes = [dim for x in old_inputs if x for dim in x.shape] + [
             dim for x in shared for dim in x.type.content or ()
@@ -248,5 +256,5 @@ class RowCopier:
 
 
 def _is_output(x: Value) -> bool:
-    """An output's names go with it to where its rows are put last."""
+    """Whether the model returns `x`. Its names are then given later, once its rows are in their final place."""
     return any(isinstance(user.op, ops.Result) for user in x.users)

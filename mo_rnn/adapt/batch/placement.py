@@ -12,22 +12,22 @@ from ...library.shaping import stretched
 from ...types.dims import Dim
 from ...types.regrouping import Place
 
-STACKED = Place(-1, 1)  # on a new first axis
+STACKED = Place(-1, 1)  # the rows lie on a new first axis
 
 
 class Batched(NamedTuple):
-    """A tensor of the new graph. `place` is where the old tensor had its rows; None if all rows share it."""
+    """A tensor of the new graph. `place` tells which axis holds its rows; it is None if all rows share the tensor."""
 
     value: Value
     place: Place | None = None
 
 
 class RowsMeet(Exception):
-    """It cannot be proved that the rows of the file's batch stay apart."""
+    """Raised when an op may mix the rows of the file's batch."""
 
 
 class Placer:
-    """Builds with `b`, for a file of `old_rows` that gets `rows`."""
+    """Moves rows between places, with the builder `b`. The file's batch is `old_rows`, and the new one is `rows`."""
 
     def __init__(self, b: Builder, old_rows: Dim, rows: Dim) -> None:
         self.b, self.old_rows, self.rows = b, old_rows, rows
@@ -36,7 +36,7 @@ class Placer:
         return Placer(b, self.old_rows, self.rows)
 
     def placed(self, x: Batched, place: Place | None) -> Value:
-        """`x` with a row for each of the new batch at `place`."""
+        """Returns `x` with the new batch's rows at `place`. A tensor that all rows share is repeated."""
         if x.place == place or place is None:
             return x.value
         if x.place is None:
@@ -64,11 +64,11 @@ class Placer:
         return stretched(b, x, place.axis, self.new_size(x.shape[place.axis]))
 
     def new_size(self, old: Dim) -> Dim:
-        """Of an axis that holds the rows, alone or merged with others."""
+        """The new size of an axis that holds the rows, alone or merged with other axes."""
         return old // self.old_rows * self.rows
 
     def settled(self, stacked: Value) -> Batched:
-        """Rows that are stacked ahead of an axis of size 1 take that axis, which keeps the rank as it was."""
+        """Moves stacked rows into the next axis if that has size 1, which restores the old tensor's rank."""
         if stacked.shape[1:2] == (1,):
             return Batched(self.b.squeeze(stacked, 1), Place(0, 1))
         return Batched(stacked, STACKED)

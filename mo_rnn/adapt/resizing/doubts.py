@@ -1,4 +1,7 @@
-"""Finds the numbers that the exporter may have computed from the old length, but that may as well be the author's."""
+"""Finds the numbers that an exporter may have computed from the old length, although the author may have chosen them.
+
+In a file of 8 steps, a factor of 0.125 may be 1/T, and the position 7 may be the last step.
+"""
 
 from __future__ import annotations
 
@@ -23,14 +26,21 @@ from .sizes import Resized
 
 
 class Doubt(NamedTuple):
-    """`what` describes the number. `followed` gives the op's inputs if it follows the length; None if it cannot."""
+    """A number in doubt. `what` names it in errors.
+
+    `followed` builds the op's inputs for the case that the number follows the length. It is None if it cannot follow.
+    """
 
     what: str
     followed: Callable[[], list[Any]] | None = None
 
 
 class Doubter:
-    """Builds with `b`. `counts` holds the sizes that a factor may be made from: the lengths, and what is summed."""
+    """Finds the doubt in one op. Each private method checks one kind of op or number.
+
+    `counts` holds the sizes that a factor may be computed from: the resized lengths, and the sizes that are summed
+    over.
+    """
 
     def __init__(self, b: Builder, resized: Resized, counts: Collection[Dim]) -> None:
         self.b, self.resized, self.counts = b, resized, counts
@@ -75,11 +85,12 @@ class Doubter:
         return None
 
     def _length_of(self, number: object, offsets: Iterable[int] = (0,)) -> Dim | None:
-        """The length, plus one of the `offsets`, that was `number` in the file."""
+        """The resized length, plus one of the `offsets`, that equals `number` at the file's sizes."""
         options = (length + offset for offset in offsets for length in self.resized.lengths)
         return next((length for length in options if self.resized.old(length) == number), None)
 
     def _replacing(self, inputs: list[Any], port: int, build: Callable[[], Value]) -> Callable[[], list[Any]]:
+        """A `Doubt.followed` that replaces the input at `port` by what `build` makes."""
         old = inputs[port]
         return lambda: [*inputs[:port], self.b.cast(build(), old.dtype), *inputs[port + 1 :]]
 
@@ -99,7 +110,10 @@ class Doubter:
         )
 
     def _positions(self, op: ops.Op, inputs: list[Any]) -> Doubt | None:
-        """A position follows by keeping its distance from the other end."""
+        """Checks a Slice's bounds, a Gather's index or a TopK's count.
+
+        A position follows by moving with the far end.
+        """
         size = inputs[0].shape[op.axis]  # type: ignore[attr-defined]
         old = self.resized.old(size)
         if not isinstance(old, int):
@@ -129,7 +143,7 @@ class Doubter:
         return Doubt(f"{what} {' and '.join(str(inputs[port].scalar) for port in moved)}", followed)
 
     def _indices(self, indices: Value) -> Doubt | None:
-        """A fixed number of positions that no data decides, as in a resampling to a given size."""
+        """Doubts a fixed number of indices that do not depend on data, as in resampling to a given size."""
         shapes = {node.output for node in ancestors([indices.node]) if isinstance(node.op, ops.ShapeOf)}
         reads_data = any(isinstance(node.op, ops.Parameter) for node in ancestors([indices.node], shapes))
         if not indices.type.is_static or reads_data:
@@ -140,7 +154,7 @@ class Doubter:
         return None if is_first_or_last else Doubt("its positions")
 
     def _flat_indices(self, op: ops.Gather, data: Value, indices: Value) -> Doubt | None:
-        """Where rows of T steps lie end to end, a position holds the row times T, so it must be computed from T."""
+        """Doubts indices into merged batch and time that do not read T. They must contain the row times T."""
         size = data.shape[op.axis]
         within_rows = [
             x.size for x in resized_places(self.resized, data) if x.axis == op.axis and x.size * x.inner != size
@@ -149,7 +163,7 @@ class Doubter:
         return Doubt("its positions") if within_rows and not any(dim in self.resized for dim in read) else None
 
     def _window(self, op: ops.Pool, x: Value) -> Doubt | None:
-        """Adaptive pooling is exported as windows that cover the old length exactly."""
+        """Doubts pooling windows that cover the old length exactly, since that is how adaptive pooling is exported."""
         for size, kernel, stride, (before, after) in zip(
             x.shape[2:], op.kernel, op.strides, op.pads(x.shape[2:], op.kernel)
         ):
@@ -161,7 +175,7 @@ class Doubter:
         return None
 
     def _padding(self, inputs: list[Any]) -> Doubt | None:
-        """Padding after the last step alone may fill the sequence up to a fixed length."""
+        """Doubts padding at the end alone, which may have filled the sequence up to a fixed length."""
         x, before, after = inputs[0], inputs[1].type.content or (), inputs[2].type.content or ()
         for axis, (size, first, last) in enumerate(zip(x.shape, before, after)):
             if size in self.resized and first == 0 and isinstance(last, int) and last > 0:
@@ -170,6 +184,7 @@ class Doubter:
         return None
 
     def _repeats(self, data: Value, counts: Value) -> Doubt | None:
+        """Doubts a count of a Broadcast or a Tile that equals the old length, or is one less."""
         given = counts.type.content or ()
         sizes = (1,) * len(given) + data.shape
         lengths = [
@@ -186,14 +201,14 @@ class Doubter:
         return Doubt(what, self._with_sizes([data, counts], 1, followed) if is_unique else None)
 
     def _repeats_by_index(self, inputs: list[Any]) -> Doubt | None:
-        """Resampling one step to the sequence's size picks that step again and again."""
+        """Doubts a Gather that picks a single step T times, as resampling it to the sequence's length does."""
         (count,) = inputs[1].shape
         if count == 1 or not (length := self._length_of(count)):
             return None
         return Doubt(f"the count {count}", self._replacing(inputs, 1, lambda: self.b.full([length], 0)))
 
     def _loop(self, op: ops.Loop, inputs: list[Any]) -> Doubt | None:
-        """A fixed number of iterations, or a counter that starts at the end."""
+        """Doubts a fixed number of iterations, or a counter that starts at the last step."""
         trips, steps = inputs[0] and inputs[0].scalar, sliced_length(self.resized, op, inputs[2:])
         if isinstance(trips, int) and steps and dims.at_most(trips, self.resized.old(steps)):
             return Doubt(f"the bound {trips}", self._filled(inputs, 0, steps - self.resized.old(steps) + trips))
@@ -232,7 +247,7 @@ class Doubter:
         )
 
     def _constant_axis(self, inputs: list[Any], port: int, axis: int) -> Doubt | None:
-        """A constant brings in an axis as long as the sequence was. It can follow if it repeats one value."""
+        """Doubts a constant with an axis of the old length. It can follow only if it repeats one value along that."""
         x = inputs[port]
         length = self._length_of(x.shape[axis])
         assert length is not None
@@ -265,7 +280,7 @@ class Doubter:
         return None if length is None else Doubt(f"the number {number:g}", self._filled(inputs, port, length))
 
     def _logarithm(self, inputs: list[Any], port: int, number: float) -> Doubt | None:
-        """Among logarithms, a mean over the steps subtracts log T."""
+        """Doubts a term of log T, by which a sum over the steps becomes a mean in the log domain."""
         b = self.b
         for count in self.counts:
             old = self.resized.old(count)
@@ -292,11 +307,11 @@ def _signed_logarithm(b: Builder, count: Dim, sign: float) -> Value:
 
 
 def _is_count(x: Value) -> bool:
-    """Whether it holds whole numbers, also as floats."""
+    """Whether `x` holds integers, which may have been cast to floats."""
     return x.behind(ops.Reshaping | ops.Convert, lambda node: node.output.dtype.kind == "f").dtype.kind == "i"
 
 
 def _is_position(x: Value) -> bool:
-    """Whether it counts steps: a range, or one whole number in the body of a loop."""
+    """Whether `x` numbers the steps: it is a Range, or a single integer in a body."""
     x = x.behind(ops.Reshaping | ops.Convert)
     return bool(x.made_by(ops.Range)) or (x.scalar is not None and not x.node.graph.parameters[0].op.name)

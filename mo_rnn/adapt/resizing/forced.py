@@ -1,4 +1,4 @@
-"""The constants that must follow a new length: those that repeat one value along it, full lengths, and loop bounds."""
+"""Changes the constants that must follow a new length: repeats along it, lengths that are all full, loop bounds."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ from .sizes import Resized
 
 
 def fitted_inputs(b: Builder, resized: Resized, op: ops.Op, inputs: list[Any]) -> list[Any]:
-    """An input that goes along a resized axis, and repeats one value as often as that was long, takes its new size."""
+    """Returns the op's inputs, with the constants that the types force resized.
+
+    The usual case is an input that runs along a resized axis, has the old length, and repeats one value.
+    """
     types, fitted = [x and x.type for x in inputs], list(inputs)
     result = op.infer(*types)
     for axis in op.axis_map(result if isinstance(result, TensorType) else result[0], *types):
@@ -43,9 +46,9 @@ def fitted_inputs(b: Builder, resized: Resized, op: ops.Op, inputs: list[Any]) -
 
 
 def cut_of_each_step(b: Builder, resized: Resized, op: ops.Op, inputs: list[Any]) -> list[Any] | None:
-    """For a stream, whose ops must give a step for each step: a Slice that took one step out of one that was padded.
+    """Repairs a Slice for a stream, in a file of one step that pads this step and cuts one step out again.
 
-    Its start stays, and its stop follows the length.
+    A stream must give one step for each step that it gets. So the start stays, and the stop follows the length.
     """
     if not (isinstance(op, ops.Slice) and op.step == 1 and resized.is_padded_step(size := inputs[0].shape[op.axis])):
         return None
@@ -58,7 +61,7 @@ def cut_of_each_step(b: Builder, resized: Resized, op: ops.Op, inputs: list[Any]
 
 
 def _broadcast_target(b: Builder, resized: Resized, data: Value, shape: Value) -> Value:
-    """A 1 in the target keeps the data's dimension."""
+    """Replaces the old length in a Broadcast's target by 1, which keeps the size that the data has."""
     target = list(shape.type.content or ())
     for axis in range(-min(data.rank, len(target)), 0):
         if data.shape[axis] in resized and target[axis] == resized.old(data.shape[axis]):
@@ -67,7 +70,10 @@ def _broadcast_target(b: Builder, resized: Resized, data: Value, shape: Value) -
 
 
 def _last_of_block(b: Builder, resized: Resized, history: Value, indices: Value) -> Value | None:
-    """TensorFlow picks a BlockLSTM's last states by its lengths, from all states joined. Those lengths are full."""
+    """Moves the indices that pick a BlockLSTM's last states, if they pick the last step of every row.
+
+    TensorFlow joins the states of all steps, and gathers from them by the rows' lengths.
+    """
     join = history.behind(ops.Reshape)
     if not (
         indices.constant and join.made_by(ops.Concat) and join.node.inputs[-1].behind(ops.Multiply).made_by(BlockLSTM)
@@ -83,7 +89,7 @@ def _last_of_block(b: Builder, resized: Resized, history: Value, indices: Value)
 
 
 def lengths_port(op: ops.Op, inputs: Sequence[Any]) -> tuple[int, Dim] | None:
-    """Where the op takes the lengths of its rows, and how many steps it has."""
+    """The port at which the op takes its rows' lengths, and its number of steps. None if it takes no lengths."""
     if isinstance(op, ops.ReverseSequence):
         return 1, inputs[0].shape[op.seq_axis]
     if isinstance(op, ops.RNNSequence) and ops.Ports(*inputs).lengths:
@@ -92,7 +98,7 @@ def lengths_port(op: ops.Op, inputs: Sequence[Any]) -> tuple[int, Dim] | None:
 
 
 def sliced_length(resized: Resized, op: ops.Loop, inputs: Sequence[Value]) -> Dim | None:
-    """The resized length that a loop reads step after step."""
+    """The resized length that the loop steps through, by slicing or by indexing; None if there is none."""
     lengths = [x.shape[0] for x in op.group(inputs).sequences]
     lengths += [
         node.inputs[0].shape[node.op.axis]
@@ -107,7 +113,7 @@ def _is_computed_position(index: Value) -> bool:
 
 
 def fitted_lists(b: Builder, resized: Resized, op: ops.Loop, initial: Sequence[Value], steps: Dim) -> list[Value]:
-    """A state that the body writes step by step, and that starts blank, has room for all steps."""
+    """Resizes each state that is a blank buffer which the body fills step by step, so that all `steps` fit."""
     fitted = []
     for x, current in zip(initial, op.group(op.body.inputs[1:]).states):
         written = [
@@ -120,7 +126,10 @@ def fitted_lists(b: Builder, resized: Resized, op: ops.Loop, initial: Sequence[V
 
 
 def _is_written(state: Value, axis: int) -> bool:
-    """A list of one item that is written at a fixed place keeps just the last."""
+    """Whether the body writes into `state` at a computed position along `axis`.
+
+    A write at a constant position does not count: that is a list of one item, which keeps only the last step.
+    """
     return any(
         isinstance(node.op, ops.SetItem | ops.Scatter) and effect is not ops.Effect.KEPT and not node.inputs[1].constant
         for node, effect in Flow(state, axis, only_kept=True).effects.items()
@@ -128,12 +137,12 @@ def _is_written(state: Value, axis: int) -> bool:
 
 
 def bound_nodes(op: ops.Loop, trips: Value | None, inputs: Sequence[Value]) -> list[Node]:
-    """The comparisons by which a loop goes on, and the minima that its bounds are taken from."""
+    """The comparisons in the loop's condition, and the Minimum nodes that its bounds are computed by."""
     outside = dict(zip(op.body.inputs[1:], inputs))
     tests = [flag.node for flag in conjuncts(op.body.outputs[0]) if isinstance(flag.node.op, ops.Less | ops.LessEqual)]
     bounds = [test.inputs[1] for test in tests] + ([trips] if trips else [])
     nodes = list(tests)
-    for bound in bounds:  # grows
+    for bound in bounds:  # the list grows while it is walked
         bound = bound.behind(ops.Convert | ops.Reshaping)
         if bound in outside:
             bounds.append(outside[bound])

@@ -1,4 +1,4 @@
-"""The builder that repairs baked lengths as nodes are added, before anything is folded from them."""
+"""A builder that repairs the old length in each node as it is added, before constant folding can hide it."""
 
 from __future__ import annotations
 
@@ -20,16 +20,19 @@ from .sizes import Resized
 
 
 class Attempt:
-    """One extraction. `answers` tells, by a node's name, whether its number follows the length; "*" is any other."""
+    """The settings and the findings of one extraction at a new length.
+
+    `answers` tells, by a node's name, whether its number follows the length. The name "*" stands for all other nodes.
+    """
 
     def __init__(self, answers: Mapping[str, bool]) -> None:
         self.answers, self.resized = answers, Resized()
         self.streams = False  # whether the length is that of a stream
-        self.names: set[str] = set()  # of the nodes that computed something
-        self.counts: dict[Dim, None] = {}
-        self.doubts: dict[Node, Doubt] = {}  # also those that are answered
-        self.pinned: dict[Node, str] = {}  # why each cannot take another length
-        self.loop_bounds: list[str] = []  # nodes that turned out to bound a loop over the length, and so follow it
+        self.names: set[str] = set()  # of all source nodes that were extracted
+        self.counts: dict[Dim, None] = {}  # the resized sizes that are summed over, as an ordered set
+        self.doubts: dict[Node, Doubt] = {}  # answered or not
+        self.pinned: dict[Node, str] = {}  # the nodes that fit no other length, each with the reason
+        self.loop_bounds: list[str] = []  # doubts that turned out to bound a loop over the length; they follow it
 
     def answer(self, node_name: str) -> bool | None:
         return self.answers.get(node_name, self.answers.get("*"))
@@ -60,7 +63,7 @@ class Repairing(Builder):
             if op.bodies and forced and forced != inputs
             else super().add_all(op, *(forced or inputs))
         )
-        if doubt and isinstance(op, ops.Reshape) and outputs[0] is inputs[0]:  # a doubt needs a node to stay with
+        if doubt and isinstance(op, ops.Reshape) and outputs[0] is inputs[0]:  # keep a node for the doubt to name
             outputs = self.graph.insert(op, tuple(inputs), (outputs[0].type,), self.origin).outputs
         for node in {x.node for x in outputs if type(x.node.op) is type(op) and x.node.origin is self.origin}:
             if isinstance(op, ops.Loop):
@@ -72,7 +75,7 @@ class Repairing(Builder):
         return outputs
 
     def split(self, x: Value, sizes: Sequence[Size] | int, axis: int) -> tuple[Value, ...]:
-        """The parts must add up at the new length too, as they must in the source."""
+        """Also requires that the parts add up at the new length, as the source's own op does."""
         total, parts = x.shape[axis], [sizes] if isinstance(sizes, int) else sizes
         if total in self.attempt.resized and all(isinstance(part, int) and part >= 0 for part in parts):
             left_over = total % sizes if isinstance(sizes, int) else total - sum(cast(Sequence[int], sizes))
@@ -80,6 +83,7 @@ class Repairing(Builder):
         return super().split(x, sizes, axis)
 
     def _forced(self, b: Builder, op: ops.Op, inputs: list[Any]) -> list[Any] | None:
+        """Returns the inputs with their forced changes, or None if the op pins the length."""
         resized = self.attempt.resized
         if isinstance(op, ops.Loop):
             return self._loop(b, op, *inputs)
@@ -96,7 +100,7 @@ class Repairing(Builder):
         return fitted_inputs(b, resized, op, inputs)
 
     def _loop(self, b: Builder, op: ops.Loop, trips: Any, proceed: Any, *inputs: Value) -> list[Any]:
-        """A loop that took as many steps as the axis that it slices was long takes all of its steps."""
+        """Repairs a loop's inputs. If it ran over the whole old length, it now runs over the whole new one."""
         attempt, resized = self.attempt, self.attempt.resized
         steps = sliced_length(resized, op, inputs)
         if steps is None:
@@ -113,7 +117,7 @@ class Repairing(Builder):
         return [trips, proceed, *fitted_lists(b, resized, op, inputs[: op.states], steps), *inputs[op.states :]]
 
     def _note_stacks(self, loop: Node) -> None:
-        """What a `while` loop over the length stacks or appends is as long as that, though its type does not say so."""
+        """Records that the stacks of a `while` loop over the length had the old length. Their types do not show it."""
         resized, op = self.attempt.resized, loop.op
         if steps := sliced_length(resized, op, loop.inputs[2:]):
             grown = [
@@ -127,7 +131,7 @@ class Repairing(Builder):
                     resized.old_sizes[symbol] = resized.old(steps)
 
     def _retraced(self, op: ops.Op, inputs: list[Any]) -> tuple[Value, ...]:
-        """The body must learn the new types of its inputs."""
+        """Builds a Loop or an If again, so that its bodies get the new types of their inputs."""
         self._is_retracing = True
         try:
             return control.rebuild(self, op, inputs)

@@ -1,4 +1,4 @@
-"""Reads a Reshape's baked target as what it does to the resized axes: which it keeps, merges or takes apart again."""
+"""Repairs a Reshape's constant target, by working out whether it keeps, merges or splits each resized axis."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .sizes import Resized
 
 
 def repaired_target(b: Builder, resized: Resized, op: ops.Reshape, data: Value, shape: Value) -> Value | None:
-    """The target that does at any size what `shape` did at the declared one; None where that is not certain."""
+    """A target that does at any length what `shape` did at the old one. None if the old one is ambiguous."""
     content = shape.type.content
     if content is None or not all(dim == -1 or is_size(dim) for dim in content):
         return shape
@@ -34,7 +34,7 @@ def repaired_target(b: Builder, resized: Resized, op: ops.Reshape, data: Value, 
         axis = _only_axis(
             places_after_reshape(old_data.shape, old_place, old_result), old_data.shape, old_result, given
         )
-        if axis is None:  # it splits the axis, which is sound if -1 takes up any new size
+        if axis is None:  # the axis is split, which works at any length only if the target has a -1
             if -1 not in given or old_place.size in given:
                 return None
         elif given[axis] != -1:
@@ -45,14 +45,17 @@ def repaired_target(b: Builder, resized: Resized, op: ops.Reshape, data: Value, 
 
 
 def _only_axis(places: list[Place], old: Shape, new: Shape, target: Sequence[Dim]) -> int | None:
-    """Sizes cannot tell axes of 1 apart. A -1 can, and so can their order if there are as many as before."""
+    """Chooses the axis that a resized axis becomes, among the `places` that the sizes allow.
+
+    Only an axis of size 1 has several. Their order decides if there are as many 1s as before; otherwise a -1 must.
+    """
     if len(places) > 1 and old.count(1) != new.count(1):
         places = [place for place in places if target[place.axis] == -1]
     return places[0].axis if places else None
 
 
 def _may_be_the_row(place: Place, axis: int, old: Shape, new: Shape, target: Sequence[Dim]) -> bool:
-    """Whether a first axis of size 1 may as well be a batch, with the one step in a later axis."""
+    """Whether the result's first axis, of size 1, could be the batch just as well as the single time step."""
     if axis > 0:
         return False
     if place.axis == 0:
@@ -61,9 +64,9 @@ def _may_be_the_row(place: Place, axis: int, old: Shape, new: Shape, target: Seq
 
 
 def baked_beside_open(resized: Resized, op: ops.Reshape, data: Value, shape: Value) -> tuple[int, Dim] | None:
-    """The axis of a target whose number may follow the length, although a -1 would take up any new size.
+    """Finds a number that may follow the length, in a target that fits any length because it has a -1.
 
-    With it comes its size if it follows.
+    Returns that number's axis, and the size that it has if it follows.
     """
     given = shape.type.content or ()
     if -1 not in given or not all(isinstance(dim, int) for dim in given):
@@ -74,7 +77,7 @@ def baked_beside_open(resized: Resized, op: ops.Reshape, data: Value, shape: Val
         old_place = resized.old_place(place)
         axes = [after.axis for after in places_after_reshape(old_data.shape, old_place, old)]
         span = old_place.size * old_place.inner * dims.product(old_data.shape[place.axis + 1 :])
-        if not axes:  # a split: into a number of parts that is the author's, or into parts of the author's size
+        if not axes:  # the axis is split, and either the number of parts or their size may be the author's
             for axis in range(open_axis):
                 if given[axis] not in (0, 1) and dims.product(old[axis:]) == span and old_place.size % given[axis] == 0:
                     return axis, place.size // (old_place.size // given[axis])
@@ -89,6 +92,7 @@ def resized_places(resized: Resized, x: Value) -> list[Place]:
 
 
 def _merged_in(resized: Resized, x: Value, axis: int) -> list[Place]:
+    """The resized axes within one axis of `x`, found by going back to the Reshape that merged them."""
     whole, source, number = whole_axis(x, axis), x, axis
     while not dims.as_atom(whole.size) and (earlier := _same_axis_before(source, number)):
         source, number = earlier
@@ -105,7 +109,7 @@ def _merged_in(resized: Resized, x: Value, axis: int) -> list[Place]:
 
 
 def _same_axis_before(x: Value, axis: int) -> tuple[Value, int] | None:
-    """The input that has this axis of `x` already, at the same size."""
+    """The input of `x`'s node, and its axis, that becomes this axis of `x` with its size unchanged."""
     links = (link for link in x.node.axis_map() if link.outputs.get(x.index) == axis)
     sources = ((x.node.inputs[port], number) for link in links for port, number in link.inputs.items())
     return next(((source, number) for source, number in sources if source.shape[number] == x.shape[axis]), None)

@@ -19,12 +19,15 @@ from .doubts import Doubt
 from .repair import Attempt
 from .sizes import Resized
 
-_MOST_SEARCHED = 4  # doubts; each doubles the number of extractions
+_MOST_SEARCHED = 4  # doubts that are tried both ways; each doubles the number of extractions
 _MOST_LISTED = 40
 
 
 class Reader(NamedTuple):
-    """`count_loops` finds how often a graph's loops run, which tells the sizes of their results."""
+    """How to get the model's graph, and how to complete its types.
+
+    `count_loops` rewrites a graph so that its loops' trip counts show, and with them the sizes of the loops' results.
+    """
 
     extract: Callable[[Attempt], Graph]
     count_loops: Callable[[Graph], object]
@@ -33,14 +36,18 @@ class Reader(NamedTuple):
 class _Outcome(NamedTuple):
     attempt: Attempt
     graph: Graph | None
-    open: dict[str, Doubt]  # by the name of their node
+    open: dict[str, Doubt]  # the unanswered doubts, by the name of their node
     error: ConversionError | None
 
 
 def at_new_lengths(reader: Reader, follow: Collection[str], keep: Collection[str]) -> Graph:
-    """`follow` and `keep` name the nodes whose numbers the user has settled."""
+    """Returns the graph at the wanted lengths, or refuses it with a list of the doubts that are left.
+
+    `follow` and `keep` are the node names in `--resize_follow` and `--resize_keep`.
+    """
     first = _attempt(reader, dict.fromkeys(follow, True) | dict.fromkeys(keep, False))
-    if first.graph and first.attempt.resized.declared:  # beside "*", a misspelt node would get the opposite answer
+    # A misspelt name must be an error: beside "*", its node would get the opposite answer.
+    if first.graph and first.attempt.resized.declared:
         for flag, names in (("--resize_follow", follow), ("--resize_keep", keep)):
             if unknown := set(names) - first.attempt.names - {"*"}:
                 raise OptionError(f"{flag}: no node that the outputs need is named {min(unknown)!r}")
@@ -54,6 +61,7 @@ def at_new_lengths(reader: Reader, follow: Collection[str], keep: Collection[str
 
 
 def _attempt(reader: Reader, answers: dict[str, bool], must_double: bool = False) -> _Outcome:
+    """Extracts the model with these `answers`. With `must_double`, it must also fit at twice the old length."""
     attempt, graph = Attempt(answers), None
     error: ConversionError | None = None
     try:
@@ -80,16 +88,16 @@ def _attempt(reader: Reader, answers: dict[str, bool], must_double: bool = False
 
 
 def _halves_a_sequence(node: Node) -> bool:
-    """The larger of each two steps, ahead of a recurrence, is how models shorten a sequence of any length."""
+    """Whether the node is a max pool of two steps ahead of a recurrence. Models do that at any length."""
     if not isinstance(node.op, ops.MaxPool) or max(node.op.kernel) > 2 or node not in node.graph:
         return False
     return any(isinstance(later.op, ops.Recurrent | ops.Loop | BlockLSTM) for later in nx.descendants(node.graph, node))
 
 
 def _settled_by_types(reader: Reader, first: _Outcome) -> _Outcome | None:
-    """Tries each number both ways. If the types fit in just one of those readings, that is what the file means.
+    """Tries each doubt both ways. If the types fit for just one set of answers, that is what the file means.
 
-    At a short length a wrong reading may fit by broadcasting, so each must fit at twice the old length too.
+    At a short length, wrong answers may fit by broadcasting. So each set must also fit at twice the old length.
     """
     if len(first.open) > _MOST_SEARCHED or not all(doubt.followed for doubt in first.open.values()):
         return None
@@ -105,13 +113,16 @@ def _settled_by_types(reader: Reader, first: _Outcome) -> _Outcome | None:
 
 
 def _check_unpinned(reader: Reader, graph: Graph, attempt: Attempt) -> None:
-    """Builds the graph at other sizes. A free length must fit at twice its size or, as under a table's end, at half."""
+    """Refuses a graph that fits only the old length, by building it at other sizes.
+
+    A free length must fit at twice the old one, or else at half of it, since a table of positions may limit it.
+    """
     resized = attempt.resized
     for node in graph.all_nodes():
         if node in attempt.pinned:
             raise _pinned(node, resized, attempt.pinned[node])
     halved = {symbol: size // 2 if size > 3 else size + 1 for symbol, size in resized.declared.items()}
-    # A size of 1 would broadcast against anything.
+    # A wanted size of 1 proves nothing, because it broadcasts against any size.
     wanted = {symbol: size for symbol, size in resized.wanted.items() if size != 1}
     errors = []
     for sizes in [wanted] if len(wanted) == len(resized.declared) else [resized.doubled, halved]:
@@ -123,6 +134,7 @@ def _check_unpinned(reader: Reader, graph: Graph, attempt: Attempt) -> None:
 
 
 def _misfit(reader: Reader, graph: Graph, resized: Resized, sizes: Mapping[dims.Symbol, int]) -> OptionError | None:
+    """The error that the graph gives at these `sizes`, or None if it fits them."""
     try:
         copy = substituted(graph, sizes)
         if any(isinstance(node.op, ops.Loop) for node in copy):

@@ -1,4 +1,4 @@
-"""The dimensions that the user frees or changes."""
+"""The sizes that the file fixes and the user frees or changes. During extraction, each is a symbol."""
 
 from __future__ import annotations
 
@@ -14,12 +14,15 @@ from ...types.regrouping import Place
 
 
 class Resized:
-    """For each symbol the size that the file `declared`, and unless it stays free, the size that is `wanted`."""
+    """The symbols of the resized axes. `dim in resized` tells whether a dimension depends on one.
+
+    `declared` holds each symbol's size in the file, and `wanted` its new size unless it stays free.
+    """
 
     def __init__(self) -> None:
         self.declared: dict[dims.Symbol, int] = {}
         self.wanted: dict[dims.Symbol, int] = {}
-        self.old_sizes: dict[dims.Symbol, Dim] = {}  # also of the stacks of loops whose count is not known yet
+        self.old_sizes: dict[dims.Symbol, Dim] = {}  # `declared`, and the lengths of the stacks of `while` loops
         self._named: dict[str, Dim] = {}  # the free sizes that the user has named, which all inputs share
 
     def input_axis(self, name: str, declared: int | None, wanted: Dimension) -> Dim:
@@ -51,7 +54,7 @@ class Resized:
         return not isinstance(dim, int) and any(symbol in self.old_sizes for symbol in dims.symbols(dim))
 
     def comes_first(self, dim: Dim) -> bool:
-        """Whether it is made of the first axes of inputs."""
+        """Whether every resized axis in `dim` is axis 0 of its input."""
         return all(symbol.name.endswith(".0") for symbol in self.symbols_in(dim))
 
     @property
@@ -62,14 +65,14 @@ class Resized:
         return x is not None and any(dim in self for dim in x.shape)
 
     def old(self, dim: Dim) -> Dim:
-        """What the dimension was in the file."""
+        """The value that `dim` has at the file's sizes."""
         return dims.substitute(dim, self.old_sizes)
 
     def old_place(self, place: Place) -> Place:
         return Place(place.axis, self.old(place.size), self.old(place.inner))
 
     def is_padded_step(self, dim: Dim) -> bool:
-        """Whether it is a length that was 1 in the file, plus some padding."""
+        """Whether `dim` is a length that was 1 in the file, plus some padding."""
         old = self.old(dim)
         return dim in self and isinstance(old, int) and old > 1 and dims.as_atom(dim - (old - 1)) is not None
 
@@ -79,6 +82,7 @@ class Resized:
 
 
 def input_dim(name: str, size: Dimension) -> Dim:
+    """The graph's dimension for a size that the user gives: a number, or a new symbol with its bounds."""
     if isinstance(size, int):
         return size
     low, high, _ = size or Between()
