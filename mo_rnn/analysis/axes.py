@@ -16,25 +16,26 @@ Places: TypeAlias = Mapping[Value, Place]
 
 
 class Passage(NamedTuple):
-    """What a node does to an axis, where its outputs have it, and which axes of its inputs go along with it."""
+    """What a node does to one axis. `onward` is its place in each output, and `inputs` its number in each input."""
 
     effect: AnyEffect
     onward: Mapping[Value, Place] = {}
     inputs: Mapping[int, int] = {}
-    is_sure: bool = True  # an axis of size 1 may have several places after a reshape
+    is_sure: bool = True  # false if a reshape leaves an axis of size 1 several possible places
 
 
 def whole_axis(x: Value, axis: int) -> Place:
+    """The place of an axis that is not merged with others."""
     return Place(axis, x.shape[axis])
 
 
 def is_whole(x: Value, place: Place) -> bool:
-    """Whether the axis is merged with no other."""
+    """Whether the followed axis is all of its axis in `x`, and not merged with others."""
     return place.size == x.shape[place.axis]
 
 
 def passage(node: Node, port: int, place: Place) -> Passage:
-    """For an axis that enters a node without bodies at `port`."""
+    """Follows an axis that enters at `port` through a node that has no bodies."""
     x = node.inputs[port]
     axis = next((axis for axis in node.axis_map() if axis.inputs.get(port) == place.axis), None)
     if axis is None:
@@ -56,7 +57,7 @@ def passage(node: Node, port: int, place: Place) -> Passage:
 
 
 def into_bodies(node: Node, port: int, place: Place) -> Passage:
-    """For an axis that enters a Loop or an If: it goes on in their bodies, unless it is the one that a loop slices."""
+    """Follows an axis into the bodies of a Loop or an If. The axis that a loop slices goes to its stacks instead."""
     op, x = node.op, node.inputs[port]
     if port < 1 + isinstance(op, ops.Loop):
         return Passage(Effect.MIXED)
@@ -68,7 +69,7 @@ def into_bodies(node: Node, port: int, place: Place) -> Passage:
 
 
 def out_of_body(holder: Node, body: Graph, index: int, place: Place) -> dict[Value, Place]:
-    """Where an axis goes on from an output of one of the `holder`'s bodies. A state comes round again."""
+    """Follows an axis out of a body's output `index`. A loop's state also leads back to the body's input."""
     op, x = holder.op, body.results[index].inputs[0]
     if isinstance(op, ops.If):
         return _moved(x, place, [holder.outputs[index]])
@@ -78,17 +79,20 @@ def out_of_body(holder: Node, body: Graph, index: int, place: Place) -> dict[Val
 
 
 def _moved(x: Value, place: Place, others: Iterable[Value], by: int = 0) -> dict[Value, Place]:
-    """The place in tensors that hold the same axis `by` further on, though its size may go by another symbol."""
+    """The axis's place in `others`, which hold it `by` axes later than `x`, perhaps under another symbol."""
     axis = place.axis + by
     return {y: whole_axis(y, axis) if is_whole(x, place) else place._replace(axis=axis) for y in others}
 
 
 class Flow:
-    """The axis's `places` in every tensor that it reaches, also inside bodies, and its `effects` at each node.
+    """Follows one axis of `start` through the graph, also into bodies.
 
-    With `only_kept`, it is followed only through the ops that keep it step for step. With `through_variables`,
-    it goes on from what a variable is assigned to what the next call reads. A reshape may leave an axis of size 1
-    several places; `sure_places` are those that come before any such choice.
+    `places` tells where it lies in each tensor that it reaches, and `effects` what each node does to it. A reshape may
+    leave an axis of size 1 several possible places, of which the first is taken; `sure_places` holds the places that
+    are reached without such a guess.
+
+    With `only_kept`, it stops at the ops that do not keep the axis step for step. With `through_variables`, it
+    continues from a variable's Assign to its ReadValue.
     """
 
     def __init__(self, start: Value, axis: int, only_kept: bool = False, through_variables: bool = False) -> None:
@@ -125,11 +129,11 @@ class Flow:
                         pending.append(following)
 
     def _has_passed(self, node: Node) -> bool:
-        """Spares a join of thousands of steps from being looked at once for each."""
+        """Whether the node is done. Without this test, a Concat of thousands of steps is visited once for each."""
         return all(output in self.places for output in node.outputs)
 
     def meets(self, other: Flow) -> bool:
-        """Whether the two axes become one somewhere. Being merged side by side does not count."""
+        """Whether the two axes become the same axis of some tensor. Being merged by a reshape does not count."""
         return dims.may_equal(self.size, other.size) and any(
             is_whole(x, place) and other.places.get(x) == place for x, place in self.places.items()
         )
@@ -142,7 +146,7 @@ def is_windowed(x: Value, axis: int) -> bool:
 
 
 def kept_from(x: Value, axis: int) -> list[tuple[Value, int]] | None:
-    """The axes of the inputs that become this axis of `x` step for step, or None if it is not made that way."""
+    """The inputs and their axes that become this axis of `x` step for step. None if the node does not keep it."""
     for link in x.node.axis_map():
         if link.outputs.get(x.index) == axis:
             sources = [(x.node.inputs[port], number) for port, number in link.inputs.items()]
@@ -165,7 +169,7 @@ def repeats_along(x: Value, axis: int) -> bool:
 
 
 def _repeats_if(x: Value, axis: int) -> list[tuple[Value, int]] | None:
-    """The axes that must repeat for this one to; None if nothing would prove that."""
+    """The earlier axes that must repeat for this one to repeat. Empty if it surely does; None if there is no proof."""
     op, inputs = x.node.op, x.node.inputs
     if x.shape[axis] == 1 or (x.type.content and len(set(x.type.content)) == 1):
         return []

@@ -10,12 +10,12 @@ _SAME_ELEMENTS = (ops.Broadcast, ops.Tile, ops.Reshaping)
 
 
 def elements_of(value: Value) -> Value:
-    """A tensor that holds every element of `value`."""
+    """Looks back through ops that only move the elements of one tensor, and returns that tensor."""
     return value.behind(ops.Movement, lambda node: node.op.data_inputs == 1)
 
 
 def number_in(value: Value) -> float | None:
-    """The one number that a constant is filled with."""
+    """The number that every element of `value` is, or None if it is not such a constant."""
     while isinstance(value.node.op, _SAME_ELEMENTS) or value in value.node.graph.captures:
         value = value.node.graph.captures.get(value) or value.node.inputs[0]
     tensor = value.constant
@@ -26,6 +26,6 @@ def number_in(value: Value) -> float | None:
 
 
 def all_equal(integers: Value, size: dims.Dim) -> bool:
-    """Whether each element is certainly `size`."""
+    """Whether every element of `integers` is provably `size`."""
     integers = integers.behind((*_SAME_ELEMENTS, ops.Convert), lambda node: node.inputs[0].dtype.kind == "i")
     return set(integers.type.content or [number_in(integers)]) == {size}

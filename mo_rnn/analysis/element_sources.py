@@ -1,4 +1,4 @@
-"""Looks back through the ops that only move or pack elements, to where those were computed."""
+"""Traces a tensor's elements back through the ops that only move them, to the nodes that computed them."""
 
 from __future__ import annotations
 
@@ -29,6 +29,7 @@ class Sources:
         }
 
     def of(self, *values: Value) -> set[Value]:
+        """The tensors in which the elements of `values` were first computed."""
         return {value for value in self.on_the_way_to(*values) if not self._moved_from(value)}
 
     def on_the_way_to(self, *values: Value) -> set[Value]:
@@ -41,7 +42,7 @@ class Sources:
         return seen
 
     def of_initial(self, layer: Node, port: int) -> set[Value]:
-        """For a layer's initial state. It also looks through a reset, which is a product with one flag a row."""
+        """The sources of a layer's initial state. It also looks through a reset, which masks whole rows by a flag."""
         sources = self.of(*filter(None, layer.inputs[port : port + 1]))
         gates = [x.node for x in sources if isinstance(x.node.op, ops.Multiply | ops.Select)]
         resets = [node for node in gates if any(x.shape[-1:] in ((), (1,)) and not x.constant for x in node.inputs)]
@@ -67,9 +68,10 @@ def sizes_at_one(shape: Shape) -> list[Any]:
 
 
 def origins_of_elements(result: Value, source: Value) -> np.ndarray | None:
-    """For each element of `result`, which element of `source` was moved there, counted from 1; else 0.
+    """Numbers the elements of `source` from 1, and returns the number that lands in each element of `result`.
 
-    Every free dimension is taken to be 1. None if the moves depend on data, or do not fit that size.
+    An element that comes from elsewhere gets 0. Every free dimension is taken to be 1. Returns None if the moves depend
+    on data, or do not fit that size.
     """
 
     def setting(x: Value) -> np.ndarray:

@@ -85,7 +85,7 @@ class Evaluator:
         return size if isinstance(size, int) else 0
 
     def _by_definition(self, spell: Callable[..., Sequence[Value]], inputs: list[Any]) -> list[np.ndarray]:
-        """Evaluates an op that is defined by other ops."""
+        """Evaluates an op that has no NumPy rule, by running the simpler ops that `spell` builds for it."""
         equations = Graph()
         with Builder(equations) as b:
             ports = [

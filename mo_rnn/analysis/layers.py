@@ -1,4 +1,4 @@
-"""The parts of a recurrent layer or a loop, seen alike: what it steps through, and its states."""
+"""One view of recurrent layers and loops alike: the sequences that they step through, and their states."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from .axes import Places, whole_axis
 
 
 def recurrences(graph: Graph) -> list[Node]:
-    """The layers, the lone steps and the loops that have a state, also inside bodies."""
+    """The nodes that have a state: layers, single cell steps and loops, also inside bodies."""
     return [node for node in graph.all_nodes() if states_of(node)]
 
 
@@ -20,7 +20,7 @@ def sequence_axes(node: Node) -> list[tuple[Value, int]]:
 
 
 def steps_along(node: Node, places: Places) -> bool:
-    """Whether the followed axis is the node's time."""
+    """Whether the node steps along the axis that has these `places`."""
     return any(places.get(x) == whole_axis(x, axis) for x, axis in sequence_axes(node))
 
 
@@ -37,5 +37,5 @@ def states_of(node: Node) -> list[tuple[int, Value]]:
 
 
 def may_swap(node: Node) -> bool:
-    """Whether it is a lone step in which the data flow does not tell h from x."""
+    """Whether the node is a single step whose x and h0 cannot be told apart, so that either may be the state."""
     return isinstance(node.op, ops.CellStep | ops.RNNSequence) and node.op.may_swap

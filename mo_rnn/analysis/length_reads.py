@@ -1,4 +1,4 @@
-"""Finds what computes with the sequence's length or with a step's position. In a stream, each chunk restarts those."""
+"""Refuses a stream that computes with its length or with a step's position. Both would restart at each chunk."""
 
 from __future__ import annotations
 
@@ -16,16 +16,21 @@ from .stream_refusals import COUNTS, refusal
 
 
 class _Holds(Enum):
+    """What a tensor holds, if it is computed from the length and from no data."""
+
     LENGTH = "numbers that follow from the length"
     POSITIONS = "0, 1, 2 and so on, one for each step"
 
 
 def check_length_unread(graph: Graph, time_axes: Iterable[tuple[str, int]]) -> None:
-    """The length may shape tensors and bound loops. Positions may be compared with the lengths that a call gives."""
+    """Refuses the first node at which the length or a position meets the data.
+
+    The length may still shape tensors and bound loops, and positions may be compared with lengths that a call gives.
+    """
     shapes = {node.op.name: node.output.shape for node in graph.parameters}
     symbols = [symbol for name, axis in time_axes for symbol in dims.symbols(shapes[name][axis])]
     with_steps = {symbol: dims.unknown(symbol.name, low=1, of_input=True) for symbol in symbols}
-    graph = substituted(graph, with_steps)  # a test for an empty sequence is no read
+    graph = substituted(graph, with_steps)  # tests for an empty sequence fold away, and so do not count
     lengths = {symbol for dim in with_steps.values() for symbol in dims.symbols(dim)}
     _Reads(lengths).visit(graph, {}, {*graph.inputs, *(node.output for node in graph.reads.values())})
 
@@ -38,7 +43,7 @@ class _Reads:
         return any(symbol in self.lengths for size in sizes or () for symbol in dims.symbols(size))
 
     def visit(self, graph: Graph, holds: dict[Value, _Holds], data: set[Value]) -> None:
-        """`data` holds the tensors that the inputs' values reach. The culprit is the node where both meet."""
+        """Extends `holds` through the graph, and likewise `data`, the tensors that depend on the inputs' values."""
         for node in graph.ordered():
             reading = [
                 port for port, x in enumerate(node.inputs) if x in holds and not self._is_harmless(node, port, holds)
@@ -66,11 +71,12 @@ class _Reads:
                     holds[output] = _Holds.POSITIONS if is_range else _Holds.LENGTH
 
     def _is_harmless(self, node: Node, port: int, holds: Mapping[Value, _Holds]) -> bool:
+        """Whether the node uses the input at `port` in a way that gives the same result in chunks."""
         op, inputs = node.op, node.inputs
         match op:
             case ops.Reshape() | ops.Broadcast() | ops.Tile() | ops.Require():
                 return port == 1
-            case ops.Slice() | ops.Gather():  # the check of causality tells which steps they may take
+            case ops.Slice() | ops.Gather():  # the proof of causality checks which steps these take
                 return port > 0 and self._mentions([inputs[0].shape[op.axis]])
             case ops.Loop():
                 return port == 0 and op.sequences > 0
@@ -95,6 +101,6 @@ class _Reads:
 
 
 def _is_lengths(x: Value) -> bool:
-    """Whether it is an input's values, and not something computed from the sequence."""
+    """Whether `x` may be lengths that the caller gives: an input, perhaps moved, cast or clamped."""
     x = x.behind(ops.Movement | ops.Convert)
     return isinstance(x.node.op, ops.Parameter | ops.Minimum | ops.Maximum)

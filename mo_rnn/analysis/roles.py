@@ -26,7 +26,10 @@ class InputAxis(NamedTuple):
 
 
 class Roles:
-    """`letters` holds the names that the user's layouts give to the axes of some inputs: n is batch, and t is time."""
+    """Answers questions about the axes of a graph's inputs. A layer here is a recurrent layer or a loop with a state.
+
+    `letters` holds the axis names from the user's layouts, by input: n is the batch, and t is time.
+    """
 
     def __init__(self, graph: Graph, letters: Mapping[str, Sequence[str]]) -> None:
         self.graph, self.letters = graph, letters
@@ -50,25 +53,27 @@ class Roles:
         return axis.input not in self.letters or self.letters[axis.input][axis.axis].startswith("?")
 
     def is_stepped(self, axis: InputAxis, layers: Iterable[Node] | None = None) -> bool:
-        """Whether a layer steps along it."""
+        """Whether one of the `layers` (default: all) steps along the axis."""
         return any(steps_along(layer, self.flow(axis).places) for layer in (self.layers if layers is None else layers))
 
     def is_surely_stepped(self, axis: InputAxis) -> bool:
-        """Whether a layer steps along it before any reshape could take it for another axis of size 1."""
+        """As `is_stepped`, but without following the axis through a reshape that could confuse axes of size 1."""
         return any(steps_along(layer, self.flow(axis).sure_places) for layer in self.layers)
 
     def is_stepped_to_any_length(self, axis: InputAxis) -> bool:
+        """Whether a layer steps along the axis, with no upper bound on its number of steps."""
+
         def is_unbounded(layer: Node) -> bool:
             return any(dims.bounds(x.shape[steps])[1] == math.inf for x, steps in sequence_axes(layer))
 
         return self.is_stepped(axis, filter(is_unbounded, self.layers))
 
     def looks_back(self, axis: InputAxis) -> bool:
-        """Whether padding is put before its first step, or a sum runs along it."""
+        """Whether the axis is padded in front, or a running sum goes along it."""
         return any(itertools.starmap(reaches_back, self.flow(axis).effects.items()))
 
     def is_fixed_by_weights(self, axis: InputAxis) -> bool:
-        """Whether it ends up among the features that weights multiply, so that it can have no other size."""
+        """Whether the axis ends up among the features that weights multiply, so that its size cannot change."""
         flow = self.flow(axis)
         merged = [Flow(x, place.axis) for x, place in flow.places.items() if not is_whole(x, place)]
         return any(
@@ -79,7 +84,7 @@ class Roles:
         )
 
     def reaches_rows(self, axis: InputAxis, alone: bool = False) -> bool:
-        """Whether it becomes the rows of a layer's state: merged with other axes, or `alone`."""
+        """Whether the axis becomes the batch of a layer's state. With `alone`, it must not be merged with others."""
         places = self.flow(axis).places
         states = (final for layer in self.layers for _, final in states_of(layer) if final.rank > 1)
         reached = [
@@ -88,15 +93,19 @@ class Roles:
         return any(not alone or is_whole(x, places[x]) for x in reached)
 
     def is_rows_of_one_step(self, axis: InputAxis) -> bool:
-        """Whether it reaches a layer that takes a single step, which is then along another axis."""
+        """Whether the axis reaches, at its full size, a layer that takes only one step.
+
+        It is then not that layer's time.
+        """
         places = self.flow(axis).places
         inputs = [x for layer in self.layers for x, steps in sequence_axes(layer) if x.shape[steps] == 1]
         return any(x in places and places[x].size == self.size(axis) for x in inputs)
 
     def batch_axes(self, not_batch: Collection[InputAxis] = ()) -> list[InputAxis]:
-        """For each input at most one axis: its layout's n, one that becomes the layers' rows, or one that joins those.
+        """Finds the batch axis of each input that has one.
 
-        A model's first axis is its batch by custom, where its layers show no other.
+        In order of preference it is: the layout's n; an axis that becomes the layers' batch; an axis that meets another
+        input's batch; in a model of one row, the first axis of size 1. If no input has any, axis 0 is taken.
         """
         found = {name: named[0] for name in self.inputs if (named := self.named(name, "n"))}
         unnamed = {
@@ -116,7 +125,11 @@ class Roles:
         return [found[name] for name in self.inputs if name in found]
 
     def _rows_among(self, options: Sequence[InputAxis]) -> InputAxis | None:
-        """A first axis of size 1 is easily lost on the way, and a layer along frequency has time among its rows."""
+        """Chooses, among one input's axes, the one that becomes the layers' batch.
+
+        A leading axis of size 1 may win without reaching a layer: reshapes easily lose it, and a layer that runs along
+        frequency has time in its batch.
+        """
         rows = [axis for axis in options if self.reaches_rows(axis) and not self.looks_back(axis)]
         if not rows:
             return None
@@ -127,7 +140,7 @@ class Roles:
         return next((axis for axis in rows if axis.axis == 0 or self.reaches_rows(axis, alone=True)), rows[0])
 
     def _lone_row(self, options: Sequence[InputAxis]) -> InputAxis | None:
-        """In a model of one row, an input's first axis of size 1 holds it. A last axis of floats holds a value."""
+        """The first axis of size 1. The last axis of a float tensor does not count, since it holds a feature."""
         for axis in options:
             x = self.inputs[axis.input]
             if self.size(axis) == 1 and (axis.axis < x.rank - 1 or x.dtype.kind != "f"):
@@ -139,7 +152,7 @@ class Roles:
 
 
 def _feature_axis(node: Node, port: int) -> int | None:
-    """The axis of an input that the node's weights sum over."""
+    """The axis of the input at `port` that the node's constant weights sum over, if any."""
     if port > 0 or not any(x and x.constant for x in node.inputs[1:2]):
         return None
     if isinstance(node.op, ops.MatMul | ops.Recurrent):
@@ -148,14 +161,14 @@ def _feature_axis(node: Node, port: int) -> int | None:
 
 
 def needs_memory(effect: ops.AnyEffect) -> bool:
-    """Whether the first steps of a chunk need something of the chunks before it."""
+    """Whether an op with this effect needs something from earlier chunks to compute a chunk's first steps."""
     if isinstance(effect, ops.Expanded):
         return effect.reach > 0
     return effect is ops.Effect.FORWARD or (isinstance(effect, ops.Shifted) and effect.before > 0)
 
 
 def reaches_back(node: Node, effect: ops.AnyEffect) -> bool:
-    """Whether the node needs memory, and is neither a layer nor a join of data."""
+    """Whether the node needs earlier chunks, leaving out recurrent layers and Concats of data."""
     return needs_memory(effect) and not states_of(node) and not _joins_data(node)
 
 
@@ -165,5 +178,5 @@ def is_causal_padding(node: Node, effect: ops.AnyEffect) -> bool:
 
 
 def _joins_data(node: Node) -> bool:
-    """A Concat pads only where it puts a constant first."""
+    """Whether the node is a Concat that starts with data. One that starts with a constant is padding."""
     return isinstance(node.op, ops.Concat) and not elements_of(node.inputs[0]).constant

@@ -11,7 +11,7 @@ from .row_views import is_view, row_count, unwrapped
 
 
 class RowMask(NamedTuple):
-    """One flag a row. A row is real where the flag equals `real_when`."""
+    """A mask with one flag for each row. A row is real, not padding, where its flag equals `real_when`."""
 
     flags: Value
     real_when: bool
@@ -21,7 +21,7 @@ class RowMask(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """`real` in the real rows, and `masked` in the others."""
+    """A Select of whole rows: it gives `real` in the real rows, and `masked` in the others."""
 
     mask: RowMask
     real: Value
@@ -32,7 +32,7 @@ class Choice(NamedTuple):
 
 
 def choice_in(value: Value) -> Choice | None:
-    """If the value is a Select of whole rows, what it chooses from."""
+    """Reads `value` as a Select of whole rows. None if it is no Select, or if its flags may differ within a row."""
     value = unwrapped(value)
     if not value.made_by(ops.Select) or not value.rank or row_count(value, value.shape[-1]) is None:
         return None
@@ -51,7 +51,7 @@ def choice_in(value: Value) -> Choice | None:
 
 
 def hold_of(following: Value, current: Value) -> Choice | None:
-    """If `following` keeps `current` in some rows, the choice that does so."""
+    """The choice by which the next state, `following`, keeps the `current` one in the masked rows; else None."""
     choice = choice_in(following)
     for candidate in (choice, choice.inverted()) if choice else ():
         if candidate.masked is unwrapped(current):
@@ -60,7 +60,7 @@ def hold_of(following: Value, current: Value) -> Choice | None:
 
 
 def under_mask(value: Value, mask: RowMask) -> Choice | None:
-    """If the value chooses rows by this mask, the choice."""
+    """Reads `value` as a choice by this very `mask`; else None."""
     choice = choice_in(value)
     if choice is None or choice.mask.flags is not mask.flags:
         return None
@@ -68,7 +68,7 @@ def under_mask(value: Value, mask: RowMask) -> Choice | None:
 
 
 def real_steps(b: Builder, flags: Value, real_when: bool, x: Value) -> Value:
-    """The [T, N] mask of a time-major `x`, from the flags of a `RowMask` stacked over time."""
+    """Builds the [T, N] mask for a time-major `x`, from a `RowMask`'s flags stacked over time."""
     flags = b.squeeze(flags, [axis for axis in range(1, flags.rank) if flags.shape[axis] == 1])
     flags = flags if real_when else b.add(ops.LogicalNot(), flags)
     return flags if flags.rank == 2 else b.broadcast(b.unsqueeze(flags, 1), x.shape[:2], x)

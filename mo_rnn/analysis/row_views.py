@@ -1,4 +1,4 @@
-"""Looks at one step's tensors as rows of features, whatever axes of size 1 a framework wraps them in."""
+"""Treats one step's tensor as a matrix of [rows, features], whatever axes of size 1 a framework adds to it."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..types import dims
 
 
 def row_count(value: Value, width: dims.Dim) -> dims.Dim | None:
-    """How many rows it has, if it is one batch axis at most, followed by axes that hold `width` features."""
+    """The number of rows, if `value` has at most one batch axis and then `width` features; else None."""
     if len(value.shape) == 2 and value.shape[1] == width:
         return value.shape[0]
     shape = [dim for dim in value.shape if dim != 1]
@@ -21,7 +21,7 @@ def row_count(value: Value, width: dims.Dim) -> dims.Dim | None:
 
 
 def is_view(node: Node) -> bool:
-    """Whether it only adds or drops axes of size 1, or restates sizes."""
+    """Whether the node is a reshape that leaves the rows as they are, such as one that adds axes of size 1."""
     if not isinstance(node.op, ops.Reshaping):
         return False
     before, after = ([dim for dim in value.shape if dim != 1] for value in (node.inputs[0], node.output))
@@ -33,7 +33,7 @@ def is_view(node: Node) -> bool:
 
 
 def unwrapped(value: Value) -> Value:
-    """The value that this is a view of."""
+    """Looks back through views, and returns the tensor behind them."""
     return value.behind(ops.Reshaping, is_view)
 
 
@@ -47,12 +47,12 @@ def readers(value: Value) -> Iterator[Node]:
 
 
 def as_matrix(b: Builder, value: Value, width: dims.Dim) -> Value:
-    """[rows, width]."""
+    """Reshapes `value` to [rows, width]."""
     return value if value.shape[1:] == (width,) else b.reshape(value, [-1, width])
 
 
 def shaped_like(b: Builder, rows: Value, like: Value, leading: int = 0) -> Value:
-    """[*leading axes, rows, width] in the shape that `like` has after those axes."""
+    """Undoes `as_matrix`: gives `rows` the axes of size 1 that `like` has. The first `leading` axes are left alone."""
     if like.rank == 2:
         return rows
     batch_axes = [axis for axis, dim in enumerate(like.shape[:-1]) if dim != 1]

@@ -1,4 +1,4 @@
-"""Seeded inputs for a graph, with ids and lengths in the range that the graph gives them."""
+"""Draws seeded inputs for a graph. Ids and lengths get values that are valid for the ops that read them."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from ..types.tensor_type import DType
 
 Sizes: TypeAlias = Mapping[Symbol, int]
 
-# Ops that pass a value's elements on, so that what reads their output tells the range too.
+# These ops pass elements on, so the readers of their output also limit the range of their input.
 _CARRIERS = (ops.Movement, ops.Convert, ops.Pad, ops.Minimum, ops.Maximum, ops.ReduceMax, ops.ReduceMin)
 
 
 class _Range(NamedTuple):
-    """A tensor holds whole numbers from `low` to `high`. Lengths reach `high` at least once."""
+    """The integers that a tensor may hold, from `low` to `high`. Of lengths, at least one must be `high`."""
 
     low: int
     high: Dim
@@ -44,7 +44,10 @@ def size_candidates(graph: Graph, trial: int) -> Iterator[Sizes]:
 
 
 def _sizes(graph: Graph, alone: int, first: int, others: int) -> Sizes:
-    """`alone` is for an input's only free dimension; of several, one is the `first` and the rest are `others`."""
+    """Gives a size to each free dimension.
+
+    An input with one free dimension gets `alone`. One with several gets `first`, and then `others` for the rest.
+    """
     sizes: dict[Symbol, int] = {}
     for value in graph.inputs:
         free = [symbol for dim in value.shape for symbol in dims.symbols(dim)]
@@ -59,7 +62,7 @@ def draw_inputs(graph: Graph, sizes: Sizes, seed: int) -> list[np.ndarray]:
 
 
 def draw_shaped(graph: Graph, shapes: Mapping[str, Sequence[int]], seed: int) -> dict[str, np.ndarray]:
-    """The named inputs, in shapes that may differ from the graph's. Lengths then follow their sequence's new size."""
+    """Draws the named inputs in these `shapes`, which may differ from the graph's. Lengths fit the new shapes."""
     generator = np.random.default_rng(seed)
     inputs = {node.op.name: node.output for node in graph.parameters if node.op.name in shapes}
     pairs = [pair for name, x in inputs.items() for pair in zip(x.shape, shapes[name])]
@@ -84,7 +87,7 @@ def _draw(
         array = _whole_numbers(generator, shape, ranges or [_usual_range(value.dtype)], sizes)
     else:
         array = np.asarray(generator.uniform(-1, 1, shape))
-    # What the model compares it with is a setting, such as a sample rate, or else marks padding.
+    # A number that the input is compared with is a setting, such as a sample rate, or a padding id. Make it occur.
     markers = [user.inputs[1 - port].constant for user, port in readers if isinstance(user.op, ops.Equal)]
     marker = next((tensor.array().item() for tensor in markers if tensor and tensor.size == 1), None)
     if marker is not None and not any(span.is_length for span in ranges) and (array.ndim >= 2 or array.size == 1):
@@ -93,7 +96,7 @@ def _draw(
 
 
 def _quantisation(value: Value) -> tuple[float, float] | None:
-    """The scale and the zero point of narrow integers that stand for real numbers: (x - zero point) * scale."""
+    """The scale and the zero point, if the model dequantises this input as (x - zero point) * scale."""
     if value.dtype.kind not in "iu" or value.dtype.itemsize > 2:
         return None
     numbers: dict[type, float] = {ops.Subtract: 0.0}
@@ -115,12 +118,12 @@ def _whole_numbers(generator: np.random.Generator, shape: list[int], ranges: lis
 
 
 def _usual_range(dtype: DType) -> _Range:
-    """Bytes are data. Wider integers may be lengths, so they stay within the smallest size that is drawn."""
+    """The range when no reader limits it. Bytes are data. Wider integers may be lengths, so they stay small."""
     return _Range(0, 1) if dtype.kind == "b" else _Range(0, 127) if dtype.itemsize == 1 else _Range(1, 3)
 
 
 def _readers(start: Value) -> Iterator[tuple[Node, int]]:
-    """The nodes and ports that its elements reach unchanged."""
+    """The nodes and ports that the elements of `start` reach unchanged."""
     pending, seen = [start], {start}
     while pending:
         for user, port in pending.pop().uses:
@@ -144,7 +147,7 @@ def _range_for(user: Node, port: int) -> _Range | None:
 
 
 def _steps_counted(value: Value) -> Dim | None:
-    """How many steps a tensor of 0, 1, 2 and so on counts."""
+    """The number of elements, if `value` is 0, 1, 2 and so on, or any Range."""
     value = value.behind(ops.Reshaping | ops.Convert)
     if (tensor := value.constant) and tensor.size > 1 and np.array_equal(tensor.array().flat, range(tensor.size)):
         return tensor.size

@@ -1,7 +1,7 @@
-"""Finds the inputs and outputs through which a model passes its state from one call to the next.
+"""Finds the *pairs* of a model: an input that is a state, and the output that is its value for the next call.
 
-Types that fit prove nothing, since a model's answer often has the type of its data. A pair needs one of the proofs
-below, and must be the only pair that this proof allows.
+Matching types prove nothing, since a model's result often has the type of its data. So a pair needs one of the
+structural proofs in `_Search`, and must be the only pair that this proof allows.
 """
 
 from __future__ import annotations
@@ -28,11 +28,11 @@ Pairs: TypeAlias = dict[Node, Node]  # for each input that is a state, the outpu
 
 class Pairing(NamedTuple):
     pairs: Pairs
-    unproved: Pairs  # these may be pairs, or data and an answer
+    unproved: Pairs  # each may be a pair, or else data and an ordinary result
 
 
 def fits(state: Node, result: Node) -> bool:
-    """Whether the output can be fed back. A free size may have grown."""
+    """Whether the output's type lets it be fed back into the input. A free size may have grown, as a cache does."""
     old, new = state.output.type, result.inputs[0].type
     if old.rank == new.rank:
         sizes = zip(old.shape, new.shape)
@@ -45,7 +45,7 @@ def _has_grown(before: Dim, after: Dim) -> bool:
 
 
 def find_pairs(graph: Graph, given: Pairs, data: Collection[Node] = ()) -> Pairing:
-    """Adds to the `given` pairs. The inputs in `data` are known to be no states."""
+    """Returns the `given` pairs and all that can be proved. The inputs in `data` are known not to be states."""
     search = _Search(graph, given, data)
     search.add(search.ends_a_layer)
     search.add(search.is_last_step_of_layer)
@@ -60,6 +60,11 @@ def find_pairs(graph: Graph, given: Pairs, data: Collection[Node] = ()) -> Pairi
 
 
 class _Search:
+    """The pairs found so far, and the inputs that are still `open`. A proof is a method of (input, output).
+
+    For each output, `needs` holds the nodes that it depends on, and `made_of` the tensors that its elements come from.
+    """
+
     def __init__(self, graph: Graph, given: Pairs, data: Collection[Node]) -> None:
         self.graph, self.pairs, self.sources = graph, dict(given), Sources(graph)
         self.layers = recurrences(graph)
@@ -69,14 +74,14 @@ class _Search:
         self.contested: Pairs = {}
 
     def add(self, proves: Callable[[Node, Node], bool]) -> None:
-        """Takes each pair whose input is the only one left that the proof allows for its output."""
+        """Adds each pair for which `proves` holds and that has no rival. Those with rivals are noted as contested."""
         claims = {result: [x for x in self.open if fits(x, result) and proves(x, result)] for result in self.results()}
         while sure := [(states[0], result) for result, states in claims.items() if len(states) == 1]:
             state, result = sure[0]
             rivals = [other for x, other in sure if x is state and self.made_of[other] != self.made_of[result]]
             if rivals:
                 self.contested[state] = result
-            elif any(x is not state and x not in self.pairs for x in self.graph.parameters):  # some data must be left
+            elif any(x is not state and x not in self.pairs for x in self.graph.parameters):  # one input must stay data
                 self.pairs[state] = result
                 self.open.remove(state)
             claims = {
@@ -85,11 +90,11 @@ class _Search:
         self.contested |= {states[-1]: result for result, states in claims.items() if states}
 
     def results(self) -> list[Node]:
-        """The outputs that are in no pair yet. Of two equal ones, the later is the state."""
+        """The outputs that are in no pair yet. The last comes first, so that of two equal ones it is the state."""
         return [result for result in reversed(self.graph.results) if result not in self.pairs.values()]
 
     def drop_sequences(self, only_kept: bool) -> None:
-        """An input is data if a layer steps along it, if padding or a cache precedes it, or if it goes with such."""
+        """Closes the open inputs that have a time axis, or an axis that meets one. Those are data."""
         if not any(fits(x, result) for x in self.open for result in self.results()):
             return
         flows = {
@@ -103,12 +108,13 @@ class _Search:
         self.open = [x for x in self.open if not any(flow.meets(other) for flow in flows[x] for other in time)]
 
     def _is_time(self, flow: Flow) -> bool:
+        """Whether the axis is padded in front, joined behind a cache, or stepped along by a layer."""
         is_padded = any(is_causal_padding(node, effect) for node, effect in flow.effects.items())
         is_cached = follows_cache(flow, OwnState(self.graph, self.pairs))
         return is_padded or is_cached or any(steps_along(layer, flow.places) for layer in self.layers)
 
     def ends_a_layer(self, state: Node, result: Node) -> bool:
-        """A layer starts from the input, and its final state is in the output."""
+        """Proof: a layer starts from the input, and the output holds that layer's final state."""
         return any(
             final in self.made_of[result] and state.output in self._starts(layer, port)
             for layer in self.layers
@@ -116,7 +122,7 @@ class _Search:
         )
 
     def is_last_step_of_layer(self, state: Node, result: Node) -> bool:
-        """The same, where the output takes h from the layer's only step or from its last one."""
+        """Proof: a layer's h starts from the input, and the output holds the last step of that layer's sequence."""
         for layer in self.layers:
             if isinstance(layer.op, ops.RNNSequence) and layer.output in self.made_of[result]:
                 flow = Flow(layer.output, layer.op.sequence_dim)
@@ -132,7 +138,7 @@ class _Search:
         return self.sources.of_initial(layer, port) | (self.sources.of(layer.inputs[0]) if may_be_x else set())
 
     def is_shifted_cache(self, state: Node, result: Node) -> bool:
-        """The output holds new elements, and some of the input's at other places or in a longer tensor."""
+        """Proof: the output holds new elements, and the input's elements either shifted or in a longer tensor."""
         if state.output not in self.made_of[result]:
             return False
         origins = origins_of_elements(result.inputs[0], state.output)
@@ -145,7 +151,7 @@ class _Search:
         return has_grown or bool(((origins != places) & (origins != 0)).any())
 
     def is_replaced_cache(self, state: Node, result: Node) -> bool:
-        """The input is joined in front of new steps, and the output is the end of that join, or just those steps."""
+        """Proof: the input is joined in front of new steps, and the output is the end of the join, or those steps."""
         cuts = [x.node for x in self.sources.on_the_way_to(result.inputs[0]) if x.made_by(ops.Slice)]
         for join in self.graph.ordered():
             if not isinstance(join.op, ops.Concat) or len(join.inputs) != 2:
@@ -163,10 +169,10 @@ class _Search:
         return False
 
     def is_updated(self, state: Node, result: Node) -> bool:
-        """Each element of the input lives on in the output, with something new added: s' = f(a * s + b).
+        """Proof: the output is the input, updated element by element with new data, as in s' = f(a * s + b).
 
-        A residual block has that form too. So the output must serve as a state does: another output is computed from
-        it, or from the input that it replaces, or it is all that a lone gated step returns.
+        A residual block has that form too, so the output must also be used as a state is. Another output must be
+        computed from it or from the input, or it must be the only output of a single gated step.
         """
         carried = self._carried(state.output)
         on_the_way = self._elementwise_before(result)
@@ -183,7 +189,7 @@ class _Search:
         return not is_mixed and any(state in self.needs[other] and not fits(state, other) for other in self.results())
 
     def _may_be_a_sequence(self, state: Node) -> bool:
-        """Whether its last step is picked, or it goes along with the time of another input, if only for one step."""
+        """Whether the input's last step is picked, or one of its axes meets another input's time, even at size 1."""
         flows = [Flow(state.output, axis, only_kept=True) for axis in range(state.output.rank)]
         if any(isinstance(effect, ops.Last) for flow in flows if flow.size != 1 for effect in flow.effects.values()):
             return True
@@ -205,10 +211,12 @@ class _Search:
         return scaled
 
     def _elementwise_before(self, result: Node) -> list[Node]:
+        """The nodes that reach the output through elementwise ops and moves alone."""
         others = {x for node in self.needs[result] if not _is_elementwise(node) for x in node.outputs}
         return ancestors([result], others)
 
     def _adds_new_data(self, node: Node, state: Node, carried: Mapping[Value, bool]) -> bool:
+        """Whether the node combines the `carried` state with a term that is computed from another input."""
         if not isinstance(node.op, ops.Add | ops.Subtract | ops.Maximum | ops.Minimum):
             return False
         for old, new in (node.inputs, node.inputs[::-1]):
@@ -219,7 +227,10 @@ class _Search:
         return False
 
     def follows_from_next_state(self, state: Node, result: Node) -> bool:
-        """As an LSTM's h: it enters the update of a proved state, and its output is computed from that elementwise."""
+        """Proof: the input feeds a proved state's update, and the output is an elementwise function of that state.
+
+        That is how an LSTM's h follows from its c.
+        """
         before = set(self._elementwise_before(result))
         if not self._carried(state.output).keys().isdisjoint(self.made_of[result]):
             return False
@@ -231,7 +242,7 @@ class _Search:
         )
 
     def _feeds_another_output(self, result: Node) -> bool:
-        """Whether another output is computed from what this one holds."""
+        """Whether another output is computed from this output's elements."""
         computed = {x for x in self.made_of[result] if not x.constant}
         return any(
             x.node in self.needs[other] and x not in self.made_of[other]
@@ -240,7 +251,7 @@ class _Search:
         )
 
     def unproved(self) -> Pairs:
-        """What is left open that looks like a pair. If nothing else is data, an input is."""
+        """The open inputs that look like states, each with its likely output. The last input left is always data."""
         has_state = bool(self.pairs or self.graph.reads or self.layers)
         lookalikes = {
             state: result
@@ -255,7 +266,7 @@ class _Search:
 
 
 def _is_padded_and_cropped(flow: Flow) -> bool:
-    """The other spelling of causal padding: a window is padded fully at both ends, and the last steps are dropped."""
+    """Whether a window is padded at both ends and its last steps are dropped, which is causal padding too."""
     shifts = [effect for effect in flow.effects.values() if isinstance(effect, ops.Shifted)]
     return any(x.before >= x.reach > 0 for x in shifts) and any(x.after < 0 for x in shifts)
 

@@ -1,4 +1,4 @@
-"""Finds the axes along which a model is fed chunk after chunk, or names the axes that it cannot choose between."""
+"""Finds a stream's time axes, along which the inputs are cut into chunks. An ambiguous choice is refused."""
 
 from __future__ import annotations
 
@@ -17,18 +17,18 @@ from .roles import InputAxis, Roles, needs_memory
 
 
 class OwnState:
-    """The state that a model passes on by itself: the inputs of its pairs, and its variables."""
+    """The state that the source model already passes from call to call: its pairs' inputs and its variables."""
 
     def __init__(self, graph: Graph, inputs: Iterable[Node]) -> None:
         self.sources = Sources(graph)
         self.values = {node.output for node in (*inputs, *graph.reads.values())}
 
     def holds(self, x: Value) -> bool:
-        """Whether the elements of `x` come from it."""
+        """Whether any elements of `x` come from this state."""
         return not self.values.isdisjoint(self.sources.of(x))
 
     def hidden_ports(self, layer: Node) -> list[int]:
-        """Where the layer takes an initial state that the model does not carry over itself."""
+        """The ports of the layer's initial states that do not depend on this state, and so restart at each call."""
         own = {x.node for x in self.values}
         starts = {port: self.sources.of_initial(layer, port) for port, _ in states_of(layer)}
         if may_swap(layer):
@@ -36,13 +36,14 @@ class OwnState:
         return [port for port in starts if own.isdisjoint(ancestors(x.node for x in starts[port]))]
 
     def starts(self, layer: Node) -> bool:
+        """Whether the layer takes at least one initial state from this state."""
         return len(self.hidden_ports(layer)) < len(states_of(layer))
 
 
 def find_time_axes(roles: Roles, own: OwnState, free: Collection[InputAxis]) -> list[list[InputAxis]]:
-    """The time axes, in groups that have one length. There is none if each call is one step of the model.
+    """Returns the time axes, in groups of equal length. The list is empty if each call is one step of the model.
 
-    `free` holds the axes whose size may be any.
+    `free` holds the axes that may have any size.
     """
     data = [name for name, x in roles.inputs.items() if x not in own.values]
     chosen = [axis for name in data for axis in roles.named(name, "t")]
@@ -62,7 +63,11 @@ def find_time_axes(roles: Roles, own: OwnState, free: Collection[InputAxis]) -> 
 
 
 def _time_of(roles: Roles, own: OwnState, name: str, free: Collection[InputAxis]) -> InputAxis | None:
-    """The axis that the model's own state runs along; else the one that layers step along; else a padded one."""
+    """Finds the time axis of one input, or None.
+
+    If the model has a state of its own, time is the axis that this state runs along. Otherwise it is the axis that
+    layers step along or, in a model with no layers, one that is padded in front.
+    """
     axes = [axis for axis in roles.axes_of(name) if roles.is_unnamed(axis)]
     if own.values:
         with_state = [layer for layer in roles.layers if own.starts(layer)]
@@ -72,27 +77,28 @@ def _time_of(roles: Roles, own: OwnState, name: str, free: Collection[InputAxis]
     padded = [axis for axis in axes if roles.looks_back(axis)]
     if any(map(roles.is_stepped, roles.axes())):
         likely = stepped
-    else:  # windows slide along other axes too, but those are seldom free
+    else:  # other axes may be padded too, so a free one is preferred
         likely = [axis for axis in padded if axis in free or not any(roles.looks_back(other) for other in free)]
     if not likely:
         return None
-    # A layer along frequency takes time among its rows. One axis of the rows is the batch, the first by custom.
+    # A layer along frequency has time in its batch. So of the axes in its batch, all but the first may be time.
     rows = [axis for axis in axes if axis not in likely and roles.reaches_rows(axis)]
     beside_batch = [axis for axis in rows[1:] if roles.size(axis) != 1]
     rivals = list(dict.fromkeys([*likely, *beside_batch, *(axis for axis in padded if axis in rows or axis in free)]))
     if any(is_one_step(layer) and sequence_axes(layer) for layer in roles.layers) and roles.size(rivals[0]) != 1:
-        rivals += [axis for axis in axes if roles.size(axis) == 1 and axis not in rivals][-1:]  # it is easily lost
+        # The layer of one step may run along an axis of size 1, which reshapes easily hide.
+        rivals += [axis for axis in axes if roles.size(axis) == 1 and axis not in rivals][-1:]
     if len(rivals) == 1:
         return rivals[0]
     if len(unfixed := [axis for axis in rivals if not roles.is_fixed_by_weights(axis)]) == 1:
-        return unfixed[0]  # the others have no longer sequence for chunks to make up
+        return unfixed[0]  # weights fix the size of the others, so they cannot come in chunks
     if len(any_size := [axis for axis in rivals if axis in free]) == 1 and any_size[0] in likely + padded:
         return any_size[0]
     raise _undecided(roles, f"time may be {' or '.join(map(str, sorted(rivals)))}", rivals[0])
 
 
 def follows_cache(flow: Flow, own: OwnState) -> bool:
-    """Whether the model joins steps that it has kept in front of this axis."""
+    """Whether the model joins a cache of earlier steps, from its own state, in front of the followed axis."""
     return any(
         isinstance(node.op, ops.Concat) and needs_memory(effect) and own.holds(node.inputs[0]) and _joins_steps(node)
         for node, effect in flow.effects.items()
@@ -105,6 +111,7 @@ def _joins_steps(join: Node) -> bool:
 
 
 def _axes_that_join(roles: Roles, groups: list[list[InputAxis]], name: str) -> list[InputAxis]:
+    """The axes of an input with no time axis yet that have the length of a known time axis."""
     known = [axis for group in groups for axis in group]
     if any(axis.input == name for axis in known):
         return []
@@ -112,6 +119,7 @@ def _axes_that_join(roles: Roles, groups: list[list[InputAxis]], name: str) -> l
 
 
 def _join(roles: Roles, groups: list[list[InputAxis]], axis: InputAxis) -> None:
+    """Adds `axis` to the `groups`, and merges all groups that have its length."""
     same = [group for group in groups if any(_same_length(roles, axis, other) for other in group)]
     groups[:] = [group for group in groups if group not in same] + [[*itertools.chain(*same), axis]]
 
@@ -122,7 +130,7 @@ def _same_length(roles: Roles, first: InputAxis, second: InputAxis) -> bool:
 
 
 def _check_no_sequence(roles: Roles, name: str, groups: list[list[InputAxis]], free: Collection[InputAxis]) -> None:
-    """An input without time is given whole to each call. That must not be a second sequence."""
+    """Refuses an input with no time axis that may be a sequence after all. Each call would get it whole."""
     lengths = [roles.size(group[0]) for group in groups]
     for axis in roles.axes_of(name):
         may_be_time = axis in free or (roles.size(axis) in lengths and roles.size(axis) != 1)
@@ -144,10 +152,13 @@ def _undecided(roles: Roles, cause: str, axis: InputAxis) -> OptionError:
 
 
 def lengths_that_reshapes_equate(graph: Graph) -> dict[dims.Symbol, Dim]:
-    """Where one input's tensor is reshaped to another input's free sizes, those are the same sizes, in order."""
+    """Finds free sizes that must be equal because a tensor of one input is reshaped to another input's sizes.
+
+    Returns the substitution for the first such Reshape. The sizes are matched in order.
+    """
     for node in graph.ordered():
         if isinstance(node.op, ops.Reshape):
-            asked = node.inputs[1].type.content or ()  # a size that may be 0 is not the result's for certain
+            asked = node.inputs[1].type.content or ()  # the result's shape hides a size that may be 0
             shape = [dim if _input_symbol(dim) else own for dim, own in zip(asked, node.output.shape)]
             before, after = ([*filter(_input_symbol, sizes)] for sizes in (node.inputs[0].shape, shape))
             lost, gained = [dim for dim in before if dim not in after], [dim for dim in after if dim not in before]
