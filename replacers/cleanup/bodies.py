@@ -11,7 +11,11 @@ Copies: TypeAlias = dict[Value, Value]
 
 
 def with_edited_body(b: Builder, node: Node, edit: Callable[[Builder, Copies], Copies]) -> Sequence[Value]:
-    """The loop again. From the copies of its body's inputs, `edit` builds stand-ins; the rest is copied around them."""
+    """Builds the loop again with a changed body, and returns its outputs.
+
+    `edit` gets a map from the old body's inputs to the new one's, and returns it with replacements for any old values
+    added. The rest of the body is copied.
+    """
     old, new = node.op.body, Graph()
     new.carried = old.carried
     with Builder(new, node.origin) as inner:

@@ -1,4 +1,4 @@
-"""An unrolled chain may write its steps into a buffer, as `y[:, t] = h` does. Those writes become one join."""
+"""Turns the writes by which an unrolled chain fills a buffer, as in `y[:, t] = h`, into one Concat."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ WRITES = (ops.ScatterElements, ops.ScatterND, ops.SetItem)
 
 
 class _Write(NamedTuple):
-    """`item` replaces all of one position along an axis of `buffer`."""
+    """A write of `item` to one whole `position` along an axis of `buffer`."""
 
     buffer: Value
     axis: int
@@ -22,13 +22,13 @@ class _Write(NamedTuple):
     item: Value
 
     def kept(self, b: Builder) -> Value:
-        """The item, with the axis."""
+        """The item with the written axis, at size 1."""
         return self.item if self.item.rank == self.buffer.rank else b.unsqueeze(self.item, self.axis)
 
 
 @replacer(*WRITES, phase=("front", "middle"))
 def join_writes(b: Builder, node: Node) -> Value | None:
-    """Writes that fill a whole buffer, one position each."""
+    """Replaces writes that fill every position of a buffer by a Concat of their items."""
     last = _write_of(node.output)
     if last is None or all(isinstance(user.op, WRITES) and port == 0 for user, port in node.output.uses):
         return None
@@ -44,7 +44,7 @@ def join_writes(b: Builder, node: Node) -> Value | None:
 
 @replacer(ops.Gather, ops.Slice, phase=("front", "middle"))
 def read_written_step(b: Builder, node: Node) -> Value | None:
-    """A step that reads `y[:, t - 1]` gets what the step before wrote there."""
+    """Replaces a read of the position that was just written, such as `y[:, t - 1]`, by the written item."""
     pick = pick_of(node.output) if isinstance(node.inputs[0].node.op, WRITES) else None
     write = pick and _write_of(pick.source)
     if not pick or not write or (write.axis, write.position) != (pick.axis, pick.position):
@@ -71,7 +71,10 @@ def _write_of(value: Value) -> _Write | None:
 
 
 def _addressed_step(buffer: Value, indices: Value) -> tuple[int, float | None]:
-    """The axis and the position, if the indices run through all earlier axes in order and stand still on that one."""
+    """The axis and the position that a ScatterND writes, if its indices spell `buffer[:, ..., position]`.
+
+    The position is None if they do not.
+    """
     depth = indices.shape[-1]
     if not isinstance(depth, int) or not depth or indices.shape[:-1] not in _index_shapes(buffer, depth - 1):
         return 0, None

@@ -1,4 +1,4 @@
-"""In a loop's body, the products of one tensor with each gate's weights become one product."""
+"""Merges the products of one tensor with each gate's weights, in a loop's body, into one wider product."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def merge_products(b: Builder, node: Node) -> Sequence[Value] | None:
 
 
 def _sibling_products(body: Graph) -> list[list[Node]]:
-    """Products that differ only in their constant weights, each group after those that its operand needs."""
+    """Groups the products that differ only in their constant weights. A group comes after those that it reads."""
     groups: dict[Hashable, list[Node]] = {}
     for node in body.ordered():
         if type(node.op) in _OUTPUT_AXES:
@@ -47,7 +47,7 @@ def _sibling_products(body: Graph) -> list[list[Node]]:
 
 
 def with_bias(product: Node) -> tuple[Value, Value | None]:
-    """What a product gives once its bias is added, and that bias: a constant with a number for each output."""
+    """The product's result after its bias, and that bias. If no constant bias is added, the product and None."""
     y, (reader, *others) = product.output, product.output.users
     if others or not isinstance(reader.op, ops.Add) or reader.output.shape != y.shape:
         return y, None

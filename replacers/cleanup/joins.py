@@ -1,4 +1,4 @@
-"""Cutting and joining that undo each other."""
+"""Removes cuts and joins that undo each other."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Piece(NamedTuple):
 
 
 def _piece(value: Value) -> Piece | None:
-    """What a Slice, or a Gather of one constant index, takes."""
+    """Reads `value` as a Slice, or as a Gather of one constant index."""
     op, inputs = value.node.op, value.node.inputs
     if isinstance(op, ops.Slice) and op.step == 1:
         span = op.span(*(x.type for x in inputs))
@@ -33,7 +33,7 @@ def _piece(value: Value) -> Piece | None:
 
 @replacer(ops.Slice, ops.Gather, phase=CLEAN_UP)
 def read_part_of_concat(b: Builder, node: Node) -> Value | None:
-    """What lies within one part of a Concat is read from that part."""
+    """Reads a piece that lies within one input of a Concat directly from that input."""
     concat = node.inputs[0].made_by(ops.Concat)
     piece = _piece(node.output) if concat and concat.axis == node.op.axis else None
     found = piece and _part_holding(piece)
@@ -63,13 +63,16 @@ def _part_holding(piece: Piece) -> tuple[Value, Dim] | None:
 
 
 def _ordered(low: Dim, high: Dim) -> bool:
-    """Plain numbers are compared at once: each step of a long stack is looked for among all."""
+    """Whether `low <= high` is provable.
+
+    Plain numbers take a fast path, since a long stack is searched for each step.
+    """
     return low <= high if isinstance(low, int) and isinstance(high, int) else dims.at_most(low, high)
 
 
 @replacer(ops.Concat, phase=CLEAN_UP)
 def rejoin_pieces(b: Builder, node: Node) -> Value | None:
-    """Neighbouring pieces of one tensor, joined in order or as single steps backwards, are a slice of it."""
+    """Replaces a Concat of neighbouring pieces of one tensor by one Slice. Single steps may also come backwards."""
     pieces: list[Piece] = []
     for part in node.inputs:
         piece = _piece(before_reshapes(part))
@@ -96,7 +99,7 @@ def rejoin_pieces(b: Builder, node: Node) -> Value | None:
 
 @replacer(ops.Reshaping, phase=CLEAN_UP)
 def concat_without_reshapes(b: Builder, node: Node) -> Value | None:
-    """Stacking two directions and merging that axis into the features is a Concat of the features."""
+    """Replaces a stack whose new axis is then merged away by one Concat, as for a layer's two directions."""
     joined, shape = node.inputs[0], node.output.shape
     concat = joined.made_by(ops.Concat)
     if not concat or len(joined.uses) > 1:

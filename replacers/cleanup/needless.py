@@ -1,4 +1,4 @@
-"""Ops that change nothing."""
+"""Removes ops that change nothing."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _NEUTRAL = {ops.Add: 0, ops.Subtract: 0, ops.Multiply: 1, ops.Divide: 1}
 
 @replacer(*_NEUTRAL, phase=CLEAN_UP)
 def drop_neutral_operand(b: Builder, node: Node) -> Value | None:
-    """x + 0, x - 0, x * 1 and x / 1, unless the constant broadcasts x."""
+    """Drops x + 0, x - 0, x * 1 and x / 1, unless the constant broadcasts x."""
     commutes = isinstance(node.op, ops.Add | ops.Multiply)
     for x, other in (node.inputs, node.inputs[::-1])[: 1 + commutes]:
         if x.shape == node.output.shape and number_in(other) == _NEUTRAL[type(node.op)]:
@@ -32,7 +32,7 @@ def drop_reverse_of_one(b: Builder, node: Node) -> Value | None:
 
 @replacer(ops.TopK, phase=CLEAN_UP)
 def drop_sorting_of_one(b: Builder, node: Node) -> list[Value] | None:
-    """Packed sequences are sorted by length, also in a batch of 1."""
+    """Drops a sort of one element. Exporters sort packed sequences by length even in a batch of 1."""
     x = node.inputs[0]
     if x.shape[node.op.axis] != 1 or node.output.shape != x.shape:
         return None
@@ -41,6 +41,7 @@ def drop_sorting_of_one(b: Builder, node: Node) -> list[Value] | None:
 
 @replacer(ops.Gather, phase=CLEAN_UP)
 def drop_gather_of_all(b: Builder, node: Node) -> Value | None:
+    """Drops a Gather that takes every slice in order."""
     x, indices = node.inputs
     return (
         x

@@ -1,4 +1,4 @@
-"""A state that the body takes apart and joins again, such as [c, h], becomes one state a part."""
+"""Splits a loop's state that the body takes apart and joins again, such as [c, h], into one state for each part."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from mo_rnn.plugin import Builder, Choice, LoopView, Node, State, Value, control
 
 class _Packing(NamedTuple):
     join: Node  # the Concat that makes the next state
-    hold: Choice | None
+    hold: Choice | None  # the Select that keeps the old state in masked rows
     takers: dict[Node, int]  # each Slice or Gather of the current state, and which part it takes
 
     @property
@@ -56,6 +56,7 @@ def _span_taken(node: Node, axis: int) -> tuple[dims.Dim, dims.Dim] | None:
 
 
 def _unpacked(b: Builder, node: Node, position: int, packing: _Packing) -> Sequence[Value]:
+    """Builds the loop again, with the parts in place of the state at `position`."""
     op, axis, hold = node.op, packing.axis, packing.hold
     initial, sequences, invariants = op.group(node.inputs[2:])
     end = position + len(packing.join.inputs)

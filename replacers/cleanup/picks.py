@@ -1,4 +1,4 @@
-"""Single steps that are cut out of a tensor, by Gather or by Slice."""
+"""Recognises a *pick*: one step that a Gather or a Slice takes out of a tensor."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from mo_rnn.plugin import Builder, Value, ops
 
 
 class Pick(NamedTuple):
-    """One `position` along an `axis` of `source`. It may keep that axis, with a size of 1."""
+    """The slice at one `position` along an `axis` of `source`. With `keeps_axis`, that axis stays at size 1."""
 
     source: Value
     axis: int
@@ -17,7 +17,7 @@ class Pick(NamedTuple):
 
     @property
     def family(self) -> tuple[Value, int, bool]:
-        """What the picks of all steps have in common."""
+        """What this pick shares with the picks of the other steps."""
         return self.source, self.axis, self.keeps_axis
 
     def moved(self, distance: int) -> Pick:
@@ -29,7 +29,7 @@ class Pick(NamedTuple):
         return self.position >= 0 and (not isinstance(size, int) or self.position < size)
 
     def sequence(self, b: Builder, stride: int, count: int) -> Value:
-        """This pick and those that follow it at `stride`, stacked."""
+        """Builds `count` picks, starting with this one and `stride` apart, stacked along a new first axis."""
         low, high = sorted((self.position, self.position + stride * (count - 1)))
         steps = b.slice(self.source, self.axis, low, high + 1, abs(stride))
         steps = b.move_axis(b.reverse(steps, self.axis) if stride < 0 else steps, self.axis, 0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mo_rnn.plugin import Builder, Node, Shape, Value, dims, ops, replacer
 
-# Early, so that recognition has fewer spellings to see through, and again after the layers are lowered.
+# The phases of most clean-ups: early, so that recognition sees fewer spellings, and again after the layers are lowered.
 CLEAN_UP = ("middle", "layout", "back", "speed")
 
 _LONGEST_ROW_WISE_CHAIN = 32
@@ -15,7 +15,7 @@ def before_reshapes(value: Value) -> Value:
 
 
 def reshaped(b: Builder, x: Value, shape: Shape) -> Value | None:
-    """`x` in `shape` by a single op, unless that takes sizes which only the data tell."""
+    """Gives `x` this `shape` with a single op. None if the shape has a data-dependent size that `x` lacks."""
     if (dropped := extra_ones(x.shape, shape)) is not None:
         return b.squeeze(x, dropped)
     if (added := extra_ones(shape, x.shape)) is not None:
@@ -24,7 +24,7 @@ def reshaped(b: Builder, x: Value, shape: Shape) -> Value | None:
 
 
 def extra_ones(longer: Shape, shorter: Shape) -> list[int] | None:
-    """The axes of size 1 without which `longer` is `shorter`."""
+    """The axes of size 1 that must be dropped from `longer` to give `shorter`; None if there are no such axes."""
     extra: list[int] = []
     for axis, dim in enumerate(longer):
         if shorter[axis - len(extra) :][:1] != (dim,):
@@ -44,6 +44,7 @@ def merge_reshapes(b: Builder, node: Node) -> Value | None:
 
 @replacer(ops.Gather, phase=CLEAN_UP)
 def squeeze_only_row(b: Builder, node: Node) -> Value | None:
+    """Replaces a Gather from an axis of size 1 by a reshape."""
     x, index = node.inputs
     if index.type.size == 1 and index.constant and x.shape[node.op.axis] == 1 and not node.op.batch_dims:
         return reshaped(b, x, node.output.shape) if index.rank else b.squeeze(x, node.op.axis)
@@ -52,7 +53,7 @@ def squeeze_only_row(b: Builder, node: Node) -> Value | None:
 
 @replacer(ops.Reshaping, phase=CLEAN_UP)
 def skip_flattening(b: Builder, node: Node) -> Value | None:
-    """Layers that work on each row alone need no batch and time flattened before them and restored after."""
+    """Drops a merge of batch and time, and the reshape that undoes it, around ops that work on each row alone."""
     chain: list[Node] = []
     rows = node.inputs[0]
     if not rows.rank or rows.shape[-1:] != node.output.shape[-1:]:
@@ -73,7 +74,7 @@ def skip_flattening(b: Builder, node: Node) -> Value | None:
 
 
 def _row_wise_operand(node: Node) -> Value | None:
-    """The input whose rows the node maps one by one, with constants for its other inputs."""
+    """The node's one input that is not constant, if the node works on each of its rows alone."""
     variable = [x for x in node.inputs if x and not x.constant]
     if len(variable) != 1 or len(node.outputs) != 1 or not variable[0].rank or variable[0].rank != node.output.rank:
         return None

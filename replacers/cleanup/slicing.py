@@ -1,4 +1,4 @@
-"""Reads at the iteration become slices of a sequence, and writes at the iteration become stacks."""
+"""Turns a loop's reads at the iteration into sliced inputs, and its writes at the iteration into stacked outputs."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from mo_rnn.plugin import (
 
 @replacer(ops.Loop, phase=("front", "middle"))
 def reads_become_slices(b: Builder, node: Node) -> dict[Value, Value] | None:
-    """`x[i]` or `x[i : i + 1]` of an invariant x, along any axis and in either direction."""
+    """Makes an invariant x a sliced input, if the body reads `x[i]` or `x[i : i + 1]` along any axis, either way."""
     loop = LoopView(node)
     if not loop.is_counted:
         return None
@@ -33,6 +33,7 @@ def reads_become_slices(b: Builder, node: Node) -> dict[Value, Value] | None:
 
 
 def _sequence_for(b: Builder, loop: LoopView, read: Node) -> Value | None:
+    """Builds, outside the loop, the stack of what `read` gives in each iteration. None if it is no such read."""
     data, index, *stop = read.inputs
     axis, stride = read.op.axis, loop.stride(index)
     if stride not in (1, -1) or index.scalar is None or not loop.is_invariant(data):
@@ -62,7 +63,7 @@ def _span(first: Value, stride: int, count: Value) -> tuple[Value, Value]:
 
 @replacer(ops.Loop, phase=("front", "middle"))
 def writes_become_stacks(b: Builder, node: Node) -> dict[Value, Value] | None:
-    """A list that the body writes at the iteration or appends to, and never reads."""
+    """Makes a list a stacked output, if the body only writes it at the iteration or appends to it."""
     loop = LoopView(node)
     finishes: dict[Value, Callable[[Value], Value]] = {}
     for state in list(loop.states):
@@ -75,10 +76,11 @@ def writes_become_stacks(b: Builder, node: Node) -> dict[Value, Value] | None:
     return {old: finishes[old](new) if old in finishes else new for old, new in loop.rebuild(b).items()}
 
 
-_Stacked = tuple[Value, Callable[[Value], Value]]  # the item, and how the final list follows from its stack
+_Stacked = tuple[Value, Callable[[Value], Value]]  # the body's item, and a function from its stack to the final list
 
 
 def _set_at_iteration(b: Builder, loop: LoopView, state: State) -> _Stacked | None:
+    """Matches `items[i] = item`, where i goes up or down by 1 in each iteration."""
     write = state.next.node
     if not isinstance(write.op, ops.SetItem):
         return None
@@ -109,6 +111,7 @@ def _set_at_iteration(b: Builder, loop: LoopView, state: State) -> _Stacked | No
 
 
 def is_grown_to_fit(items: Value, current: Value, index: Value) -> bool:
+    """Whether `items` is the list `current`, padded at its end just enough to have a place at `index`."""
     if (
         not items.made_by(ops.Pad)
         or items.node.inputs[0] is not current
@@ -125,6 +128,7 @@ def _is_read(loop: LoopView, state: State, item: Value) -> bool:
 
 
 def _appended(b: Builder, loop: LoopView, state: State) -> _Stacked | None:
+    """Matches `items = concat(items, piece)`."""
     join = state.next.node
     if not isinstance(join.op, ops.Concat) or len(join.inputs) != 2:
         return None
@@ -147,7 +151,7 @@ def _appended(b: Builder, loop: LoopView, state: State) -> _Stacked | None:
 
 
 def _spliced(b: Builder, loop: LoopView, state: State) -> _Stacked | None:
-    """The list's rows before the iteration, a new row, and its rows after the iteration."""
+    """Matches `items = concat(items[:i], row, items[i + 1 :])`."""
     if state.next.node.op != ops.Concat(0) or len(state.next.node.inputs) != 3:
         return None
     head, row, tail = state.next.node.inputs
@@ -167,19 +171,22 @@ def _spliced(b: Builder, loop: LoopView, state: State) -> _Stacked | None:
 
 
 def _once_written(b: Builder, state: State, stack: Value, joined: control.Branch) -> Value:
-    """The first list `joined` with the stack. A stack of no items has only the sizes that the inputs' shapes give."""
+    """Builds the final list with `joined`, or gives the initial list if the loop took no step.
+
+    That test is needed only if the items have data-dependent sizes, which an empty stack would lack.
+    """
     if all(map(dims.follows_from_inputs, stack.shape[1:])):
         return joined(b)[0]
     return unless_idle(b, b.dim(stack, 0), state.initial, joined)
 
 
 def _fitted(b: Builder, items: Value, stack: Value) -> Value:
-    """Unwritten items in the shape of the written ones."""
+    """Broadcasts the unwritten `items` to the shape of the written ones."""
     return items if items.shape[0] == 0 else b.broadcast(items, (1, *stack.shape[1:]), stack)
 
 
 @replacer(ops.SetItem, phase=("front", "middle"))
 def set_only_item(b: Builder, node: Node) -> Value | None:
-    """Keras keeps just the last output in a list of one."""
+    """Replaces a write to a list of one item by that item. Keras keeps its last output in such a list."""
     items, _, item = node.inputs
     return b.unsqueeze(item, 0) if items.shape[0] == 1 else None

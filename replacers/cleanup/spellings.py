@@ -1,4 +1,4 @@
-"""One spelling for the reversals and fills that frameworks write in several ways."""
+"""Gives one spelling to the reversals and fills that frameworks write in several ways."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ from mo_rnn.plugin import Builder, Node, Value, all_equal, dims, number_in, ops,
 
 @replacer(ops.ReverseSequence, phase=("front", "middle"))
 def full_lengths_reverse_all(b: Builder, node: Node) -> Value | None:
+    """Replaces a ReverseSequence whose lengths are all full by a Reverse."""
     x, lengths = node.inputs
     return b.reverse(x, node.op.seq_axis) if all_equal(lengths, x.shape[node.op.seq_axis]) else None
 
 
 @replacer(ops.Convert, ops.Slice, ops.Reshaping, ops.Transpose, ops.Tile, ops.ReduceSum, phase=("front", "middle"))
 def fill_directly(b: Builder, node: Node) -> Value | None:
-    """Zero states and masks of ones are often cut, tiled or summed out of larger ones."""
+    """Builds a tensor of one number directly, where the source cuts, tiles or sums it out of another such tensor."""
     filled, result = node.inputs[0].node, node.output
     if not isinstance(filled.op, ops.Broadcast) or not all(map(dims.follows_from_inputs, result.shape)):
         return None

@@ -1,4 +1,4 @@
-"""Leaves a loop with the states that it needs, each one plain tensor."""
+"""Simplifies a loop's states: drops unread ones, merges equal ones, and carries each in the layout that is used."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _PHASES = ("front", "middle")
 
 @replacer(ops.Loop, phase=(*_PHASES, "layout"))
 def drop_unread_parts(b: Builder, node: Node) -> dict[Value, Value] | None:
-    """States, stacks and sequences that no output depends on."""
+    """Drops the states, stacks and sequences that no output depends on."""
     loop = LoopView(node)
     items = {stack: item for stack, item in loop.items.items() if stack.uses}
     states = [state for state in loop.states if state.final.uses]
@@ -57,7 +57,7 @@ def drop_unread_results(b: Builder, node: Node) -> dict[Value, Value] | None:
 
 @replacer(ops.Loop, phase=_PHASES)
 def merge_twin_states(b: Builder, node: Node) -> dict[Value, Value] | None:
-    """Two states that start alike and change alike, such as a layer's last output and its h."""
+    """Merges two states that start equal and get the same update, such as a layer's last output and its h."""
     loop = LoopView(node)
     for kept, twin in itertools.permutations(loop.states, 2):
         if _start_alike(kept, twin) and _change_alike(kept, twin) and len(kept.current.uses) >= len(twin.current.uses):
@@ -92,7 +92,7 @@ def _change_alike(kept: State, twin: State) -> bool:
 
 @replacer(ops.Loop, phase=(*_PHASES, "layout"))
 def carry_states_as_used(b: Builder, node: Node) -> dict[Value, Value] | None:
-    """A state that each step transposes or squeezes, and then turns back, is carried in the form that is used."""
+    """Moves a Transpose or a Squeeze of a state out of the loop, if each step undoes it again at its end."""
     loop = LoopView(node)
     turned = {state: state.current.users[0] for state in loop.states if _is_turned_back(state)}
     if not turned:

@@ -1,7 +1,7 @@
-"""Transposes merge, and cancel across the ops between them.
+"""Merges transposes, and cancels them across the ops between them.
 
-Most ops work in any order of axes. Around a Transpose, a region of such ops is given the order that makes it
-needless. The region is rebuilt that way only if fewer elements are then moved in all, so the rule always settles.
+Most ops work in any order of axes. So the region of such ops around a Transpose can be rebuilt in the order that makes
+the Transpose needless. That is done only if fewer elements are then moved in all, so the rewrite terminates.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from .reshapes import CLEAN_UP, reshaped
 Order: TypeAlias = tuple[int, ...]
 
 _LARGEST_REGION = 200
-_FREE_SIZE = 32  # what a free dimension is taken for
+_FREE_SIZE = 32  # the size that is assumed for a free dimension
 _CALL_COST = 1000  # of running any Transpose at all, in elements
 
 
@@ -31,7 +31,7 @@ def merge_transposes(b: Builder, node: Node) -> Value | None:
 
 @replacer(ops.Transpose, phase=("layout", "back", "speed"))
 def transpose_as_reshape(b: Builder, node: Node) -> Value | None:
-    """Moving axes of size 1 moves no data."""
+    """Replaces a Transpose that moves only axes of size 1 by a reshape, which copies nothing."""
     x = node.inputs[0]
     return None if _cost(x, _unchanged(x.rank), node.op.order) else reshaped(b, x, node.output.shape)
 
@@ -47,7 +47,7 @@ def cancel_transposes(b: Builder, node: Node) -> dict[Value, Value] | None:
 
 
 class Frame(NamedTuple):
-    """Which of an op's `rank` axes its data inputs and its output have. The `fixed` ones must stay in place."""
+    """An op's `rank` axes, and which of them each data input and the output have. The `fixed` ones cannot move."""
 
     rank: int
     inputs: Sequence[Order]
@@ -56,7 +56,7 @@ class Frame(NamedTuple):
 
 
 def _frame(node: Node) -> Frame | None:
-    """None for an op that needs its axes in the order that they have."""
+    """The node's frame, or None if it needs its axes in the order that they have."""
     if len(node.outputs) != 1 or not node.inputs or node.inputs[0] is None:
         return None
     op, (x, *others), y = node.op, node.inputs, node.output
@@ -80,9 +80,9 @@ def _frame(node: Node) -> Frame | None:
 
 
 class Region:
-    """The ops around `start` that can hold it transposed by `order`, each with the order of its own frame.
+    """The ops around `start` that can work on it transposed by `order`.
 
-    With `within`, only those nodes may join.
+    `members` gives each one's frame and the new order of that frame. With `within`, only those nodes may join.
     """
 
     def __init__(
@@ -110,7 +110,7 @@ class Region:
         return [(x, _narrowed(order, axes)) for x, axes in zip(node.inputs, frame.inputs)]
 
     def _held(self, value: Value) -> tuple[Value, Order]:
-        """The tensor that will hold the elements of `value`, and its order of that value's axes."""
+        """The tensor that holds the elements of `value` after the rewrite, and the order that its axes have there."""
         if value.node in self.members:
             frame, order = self.members[value.node]
             return value, _narrowed(order, frame.output)
@@ -122,7 +122,7 @@ class Region:
         return user in self.members and port < len(self.members[user][0].inputs)
 
     def _exits(self) -> Iterator[tuple[Value, Value, Order]]:
-        """Each value that is read outside, as a member's output in some order."""
+        """Yields each value that is read outside, the member's output that it is made from, and its order."""
         for value in (member.output for member in self.members):
             outside = [user for user, port in value.uses if not self._is_inside(user, port)]
             transposes = [user for user in outside if isinstance(user.op, ops.Transpose)]
@@ -131,6 +131,7 @@ class Region:
                 yield value, value, _unchanged(value.rank)
 
     def gain(self) -> int:
+        """The cost of the transposes that the rewrite removes, less the cost of those that it adds."""
         wanted = [operand for member in self.members for operand in self._operands(member)]
         entries = [x for member in self.members for x in member.inputs if x.made_by(ops.Transpose)]
         if any(x.node.inputs[0].node in self.members for x in entries):
@@ -166,7 +167,7 @@ class Region:
 
 
 def _reordered(b: Builder, op: Any, frame: Frame, order: Order, data: list[Value], settings: list[Value]) -> Value:
-    """The op again, on `data` that is in `order`."""
+    """Builds the op again, on `data` whose axes are in `order`."""
     if isinstance(op, ops.Elementwise):
         return b.add(op, *(_aligned(b, x, [axis in axes for axis in order]) for x, axes in zip(data, frame.inputs)))
     if isinstance(op, ops.Pad):
@@ -175,14 +176,14 @@ def _reordered(b: Builder, op: Any, frame: Frame, order: Order, data: list[Value
 
 
 def _aligned(b: Builder, x: Value, present: list[bool]) -> Value:
-    """An operand of lower rank, with axes of size 1 where broadcasting no longer supplies them."""
+    """Adds axes of size 1 to an operand of lower rank, where broadcasting no longer supplies them."""
     if all(size == 1 for size in x.shape):
         return x
     return b.unsqueeze(x, [axis for axis, has in enumerate(present[present.index(True) :]) if not has])
 
 
 def _cost(value: Value, held: Order, wanted: Order) -> int:
-    """Of bringing `value` from one order of its axes into another."""
+    """The cost, in elements, of transposing `value` from the order `held` to the order `wanted`."""
     if [axis for axis in held if value.shape[axis] != 1] == [axis for axis in wanted if value.shape[axis] != 1]:
         return 0
     return _CALL_COST + math.prod(size if isinstance(size, int) else _FREE_SIZE for size in value.shape)
@@ -201,11 +202,11 @@ def inverse(order: Order) -> Order:
 
 
 def _narrowed(order: Order, axes: Order) -> Order:
-    """A frame's order, for a tensor that has only `axes` of it."""
+    """Restricts a frame's order to a tensor that has only these `axes` of the frame."""
     return tuple(axes.index(axis) for axis in order if axis in axes)
 
 
 def _widened(order: Order, axes: Order, rank: int) -> Order:
-    """The frame's order for that of a tensor with only `axes` of it. The other axes stay in place."""
+    """Extends the order of a tensor with only these `axes` to the whole frame. The other axes stay in place."""
     moved = {place: axes[index] for place, index in zip(axes, order)}
     return tuple(moved.get(axis, axis) for axis in range(rank))

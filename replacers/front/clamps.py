@@ -20,6 +20,7 @@ def bounds_become_clamp(b: Builder, node: Node) -> Value | None:
 
 
 def _bound(value: Value) -> tuple[Value, float] | None:
+    """Reads `value` as the minimum or the maximum of a tensor and a number, and returns those two."""
     if isinstance(value.node.op, ops.Minimum | ops.Maximum):
         for x, limit in (value.node.inputs, value.node.inputs[::-1]):
             if x.shape == value.shape and limit.constant and (number := number_in(limit)) is not None:

@@ -9,7 +9,7 @@ from mo_rnn.plugin import Builder, LoopView, Node, State, Value, all_of, conjunc
 
 @replacer(ops.Loop, phase="front")
 def counters_follow_iteration(b: Builder, node: Node) -> dict[Value, Value] | None:
-    """A state that grows by a fixed number is computed from the iteration."""
+    """Replaces each state that grows by a fixed number with a value that is computed from the iteration."""
     loop = LoopView(node)
     strides = {state: stride for state in loop.states if (stride := _increment(state))}
     if not strides:
@@ -37,6 +37,7 @@ def _increment(state: State) -> int | None:
 
 
 def _after(b: Builder, state: State, stride: int, iterations: Value) -> Value:
+    """The counter's value after so many `iterations`."""
     steps = b.cast(iterations, state.current.dtype)
     if stride == 1 and state.initial.scalar == 0:
         return b.reshape(steps, state.current.shape)
@@ -45,7 +46,7 @@ def _after(b: Builder, state: State, stride: int, iterations: Value) -> Value:
 
 @replacer(ops.Loop, phase="front")
 def drop_unreachable_bounds(b: Builder, node: Node) -> dict[Value, Value] | None:
-    """Exporters spell "no limit" as the largest integer. The distance to that would overflow."""
+    """Drops a bound of the largest integer, which means "no limit". A trip count made from it would overflow."""
     loop = LoopView(node)
     bounds = [condition for condition in loop.conditions if _bounds_a_counter(loop, condition)]
     endless = [bound for bound in bounds if dims.at_most(ops.END, bound.node.inputs[1].scalar or 0)]
@@ -55,7 +56,7 @@ def drop_unreachable_bounds(b: Builder, node: Node) -> dict[Value, Value] | None
 
 @replacer(ops.Loop, phase="front")
 def bounds_become_trips(b: Builder, node: Node) -> dict[Value, Value] | None:
-    """`while i < n` runs n times."""
+    """Turns a condition such as `i < n` into a trip count."""
     loop = LoopView(node)
     entry_checks = conjuncts(loop.proceed)
     bounds = [condition for condition in loop.conditions if _bounds_a_counter(loop, condition)]
@@ -76,7 +77,7 @@ def bounds_become_trips(b: Builder, node: Node) -> dict[Value, Value] | None:
 
 
 def _bounds_a_counter(loop: LoopView, condition: Value) -> bool:
-    """Whether it compares two integers whose distance shrinks by 1 in each iteration."""
+    """Whether the condition compares two integers whose distance shrinks by 1 in each iteration."""
     if not isinstance(condition.node.op, ops.Less | ops.LessEqual):
         return False
     lower, upper = map(loop.stride, condition.node.inputs)
@@ -90,12 +91,14 @@ def _slack(b: Builder, comparison: Value, lower: Value, upper: Value) -> Value:
 
 
 def _slack_is(b: Builder, check: Value, trips: Value) -> bool:
+    """Whether `check` is a comparison of integers that holds for exactly `trips` iterations."""
     if not isinstance(check.node.op, ops.Less | ops.LessEqual) or check.node.inputs[0].dtype.kind != "i":
         return False
     return _slack(b, check, *check.node.inputs).scalar == trips.scalar
 
 
 def _fewer(b: Builder, old: Value | None, new: Value) -> Value:
+    """The smaller of two trip counts, of which `old` may be missing."""
     if old is None or old.scalar is None or new.scalar is None:
         return new
     if dims.at_most(new.scalar, old.scalar) or dims.at_most(ops.END, old.scalar):
@@ -105,7 +108,7 @@ def _fewer(b: Builder, old: Value | None, new: Value) -> Value:
 
 @replacer(ops.Loop, phase="front")
 def never_goes_on(b: Builder, node: Node) -> dict[Value, Value] | None:
-    """The bound of a loop over one step has folded into a condition that is always false."""
+    """Gives at most one trip to a loop whose condition is always false, as it is in a loop over one step."""
     loop = LoopView(node)
     if loop.sequences or all(condition.scalar != 0 for condition in loop.conditions):
         return None

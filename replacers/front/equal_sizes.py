@@ -1,6 +1,6 @@
-"""Free sizes of the inputs that the model needs to be equal become one size.
+"""Gives one symbol to the free input sizes that the model needs to be equal.
 
-Otherwise a state might have a single row for the whole batch, and the IR would spend ops on spreading it.
+Otherwise a state might have a single row for the whole batch, and the IR would spend ops on broadcasting it.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from mo_rnn.plugin import Dim, Graph, Node, Options, dims, ops, replacer, substituted
 
-_MOST_NODES = 2000  # the graph is copied, and a larger one would not notice a few ops
+_MOST_NODES = 2000  # this copies the graph, and in a larger one the few saved ops would not pay for that
 
 
 @replacer(Graph, phase="front")
@@ -29,7 +29,7 @@ def _merged_sizes(graph: Graph) -> dict[dims.Symbol, Dim]:
 
 
 def _equal_sizes(node: Node) -> Iterator[list[Dim]]:
-    """The sizes that the source refuses to run with, unless they are equal."""
+    """Yields the groups of sizes that the source requires to be equal at this node."""
     op = node.op
     if isinstance(op, ops.RNNSequence | ops.CellStep) and op.has_all_rows:
         ports = ops.Ports(*node.inputs)
@@ -45,6 +45,6 @@ def _equal_sizes(node: Node) -> Iterator[list[Dim]]:
 
 
 def _is_open(size: Dim) -> bool:
-    """Whether it is a free size of an input, with no bounds of the user's."""
+    """Whether `size` is a free size of an input, with no bounds."""
     symbol = dims.as_atom(size)
     return isinstance(symbol, dims.Symbol) and symbol.of_input and dims.bounds(size) == (0, float("inf"))

@@ -1,4 +1,4 @@
-"""Counts that an exporter routed through floats become integer arithmetic again, which can be reasoned about."""
+"""Turns counts that an exporter computes in floats back into integer arithmetic, which the types can follow."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ _LARGEST_FACTOR = 16
 
 @replacer(ops.Less, ops.LessEqual, phase="front")
 def compare_counts_as_integers(b: Builder, node: Node) -> Value | None:
-    """Old ONNX could compare floats only, so exporters convert a loop's counter and its bound."""
+    """Compares a loop's counter and its bound as integers. Old ONNX could compare only floats."""
     if node.inputs[0].dtype.kind != "f" or not any(
         x.made_by(ops.Convert) and x.node.inputs[0].scalar for x in node.inputs
     ):
@@ -29,7 +29,7 @@ def _as_integers(b: Builder, x: Value) -> Value | None:
 
 @replacer(ops.Convert, phase="front")
 def divide_counts_as_integers(b: Builder, node: Node) -> Value | None:
-    """PyTorch computes the length of a `range` as int(ceil(float(distance) / step))."""
+    """Replaces int(ceil(float(n) / step)), PyTorch's length of a `range`, or its floor, by an integer division."""
     rounded = node.inputs[0].node
     if (
         node.output.dtype.kind != "i"
@@ -50,6 +50,9 @@ def divide_counts_as_integers(b: Builder, node: Node) -> Value | None:
 
 
 def _is_scaled(count: Dim) -> bool:
-    """A count such as T * 16000 soon passes 2**24. The source's floats round from there on, and integers would not."""
+    """Whether the count may pass 2**24, as T * 16000 does.
+
+    From there the source's floats round, and integers do not.
+    """
     terms = count.terms.items() if isinstance(count, dims.Expr) else ()
     return any(len(set(atoms)) < len(atoms) or (atoms and abs(factor) > _LARGEST_FACTOR) for atoms, factor in terms)

@@ -18,6 +18,7 @@ class _Flags(NamedTuple):
 
 
 def _flags_in(b: Builder, x: Value, depth: int = 0) -> _Flags | None:
+    """The bools that a float mask is made from, looking through moves and `1 - mask`. None if there are none."""
     op, inputs = x.node.op, x.node.inputs
     if isinstance(op, ops.Convert) and inputs[0].dtype == BOOL:
         negated = inputs[0].made_by(ops.LogicalNot)
@@ -46,7 +47,7 @@ def _subtracted_from_one(x: Value) -> Value | None:
 
 @replacer(ops.Add, phase="front")
 def blend_becomes_select(b: Builder, node: Node) -> Value | None:
-    """m * a + (1 - m) * c."""
+    """Replaces `m * a + (1 - m) * c` by a Select."""
     if not all(term.made_by(ops.Multiply) for term in node.inputs):
         return None
     left, right = (_masked(b, term) for term in node.inputs)
@@ -65,7 +66,7 @@ def _masked(b: Builder, product: Value) -> tuple[_Flags, Value] | None:
 
 @replacer(ops.Loop, phase="front")
 def slice_masks_as_bools(b: Builder, node: Node) -> dict[Value, Value] | None:
-    """So that the body shows what they are."""
+    """Moves a mask's cast from bool to float into the loop's body, where `blend_becomes_select` can then see it."""
     loop = LoopView(node)
 
     def as_numbers(row: Value, b: Builder, copies: dict[Value, Value]) -> Value:

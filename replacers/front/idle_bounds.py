@@ -1,4 +1,4 @@
-"""Drops the bounds that a loop's index never meets, so that its reads and writes can become slices and stacks."""
+"""Drops the clamps that a loop's index never reaches, so that its reads and writes can become slices and stacks."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from mo_rnn.plugin import Builder, LoopView, Node, Value, ancestors, control, di
 
 @replacer(ops.Loop, phase="front")
 def drop_idle_bounds(b: Builder, node: Node) -> dict[Value, Value] | None:
-    """min(i, n - 1) is i, in a loop of at most n steps."""
+    """Replaces `min(i, n - 1)` by i in a loop of at most n steps, and likewise a maximum."""
     loop = LoopView(node)
     bounded = [inner for inner in loop.body.ordered() if isinstance(inner.op, ops.Minimum | ops.Maximum)]
     for inner in bounded if loop.trips else ():
@@ -32,5 +32,5 @@ def _stay_in_order(b: Builder, loop: LoopView, low: Value, high: Value) -> bool:
 
 
 def _copy(index: Value, b: Builder, copies: dict[Value, Value]) -> Value:
-    """The loop's plan leaves out what only the bound read."""
+    """Returns the new body's copy of `index`. It is built here if only the dropped clamp read it."""
     return control.copy_nodes(b, ancestors([] if index in copies else [index.node], copies), copies)[index]

@@ -1,4 +1,4 @@
-"""A loop that stacks a state only so that its last value can be picked need not stack it."""
+"""Reads a loop's final state directly, where the model stacks that state and picks the last item."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from ..cleanup.reshapes import reshaped
 
 @replacer(ops.Gather, phase="front")
 def last_item_is_final_state(b: Builder, node: Node) -> Value | None:
-    """The pick may look past other rows before the stack, and past a reshape that drops a batch of 1."""
+    """The stack may have other rows joined in front of it, and may be reshaped to drop a batch of 1."""
     rows, index = node.inputs
     if node.op != ops.Gather(0) or index.scalar not in (-1, rows.shape[0] - 1):
         return None

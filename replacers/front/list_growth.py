@@ -1,4 +1,4 @@
-"""A list that is long enough for all of a loop's steps need not grow before each write."""
+"""Drops the padding that grows a list before each write, if the list is long enough for all of the loop's steps."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""TensorFlow's `dynamic_rnn` stops at the longest row; this gives such a loop its whole sequence again."""
+"""Lets a loop that stops at its longest row, as TensorFlow's `dynamic_rnn` does, run over the whole sequence."""
 
 from __future__ import annotations
 
@@ -21,9 +21,9 @@ from mo_rnn.plugin import (
 
 @replacer(ops.Loop, phase="front")
 def run_past_longest_row(b: Builder, node: Node) -> dict[Value, Value] | None:
-    """A loop that stops at its longest row's length may as well run on, where masked steps change nothing.
+    """Raises the trip count to the sequence's length, if the extra steps are masked and so change nothing.
 
-    Its sequences then keep their length, which the layers around it can rely on.
+    The loop's sequences then keep their length, which the layers around it rely on.
     """
     loop = LoopView(node)
     live = [state for state in loop.states if state.final.uses or state.current.users != [state.next.node]]
@@ -60,7 +60,7 @@ def _lengths_in(loop: LoopView, mask: RowMask) -> Value | None:
 
 
 def _bound_besides_longest(trips: Value, lengths: Value) -> dims.Dim | None:
-    """T, if the trips are at most T and at least min(T, max(lengths))."""
+    """Returns T, if `trips` is min(T, n) for an n that is at least the longest of the `lengths`."""
     call = dims.as_atom(trips.scalar or 0)
     longest = [user.output.scalar for user in unwrapped(lengths).users if isinstance(user.op, ops.ReduceMax)]
     if isinstance(call, dims.Call) and call.function == "min":

@@ -7,7 +7,7 @@ from mo_rnn.plugin import Builder, Node, Value, ops, replacer, shaping
 
 @replacer(ops.ScatterND, phase="front")
 def scatter_of_one_step(b: Builder, node: Node) -> Value | None:
-    """PyTorch's `y[t] = h` and `y[:, t] = h`, in a loop."""
+    """Replaces the ScatterND that PyTorch exports for `y[t] = h` or `y[:, t] = h` in a loop by a SetItem."""
     data, indices, updates = node.inputs
     parts = indices.node.inputs if indices.node.op == ops.Concat(indices.rank - 1) else [indices]
     *rows, step = (part.behind(ops.Broadcast | ops.Reshaping) for part in parts)

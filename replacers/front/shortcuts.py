@@ -9,7 +9,7 @@ from mo_rnn.plugin import Builder, Node, Value, choice_in, control, dims, ops, r
 
 
 class _Progress(NamedTuple):
-    """Whether rows of `lengths` have `ended` at `step`."""
+    """A comparison of `step` with `lengths`. With `ended` it is `lengths <= step`, and otherwise `step < lengths`."""
 
     lengths: Value
     step: dims.Dim
@@ -26,7 +26,10 @@ def _progress_in(flags: Value) -> _Progress | None:
 
 @replacer(ops.If, phase="front")
 def drop_shortcut(b: Builder, node: Node) -> Sequence[Value] | None:
-    """Where the condition fixes each row's mask, and the other branch would then compute the same."""
+    """Replaces an If by its else branch, if that gives the same results when the condition holds.
+
+    The condition must say that all rows have ended, or that none has. That decides each Select by the rows' mask.
+    """
     test = _progress_in(unwrapped(node.inputs[0]))
     if test is None or not test.lengths.made_by(ops.ReduceMax if test.ended else ops.ReduceMin):
         return None
@@ -41,7 +44,7 @@ def drop_shortcut(b: Builder, node: Node) -> Sequence[Value] | None:
 
 
 def _chosen(value: Value, every_row: _Progress) -> Value:
-    """What the value is, given how far all rows are."""
+    """The operand that `value` selects when `every_row` holds for all rows; `value` itself if that decides nothing."""
     choice = choice_in(value)
     flags = choice and _progress_in(choice.mask.flags)
     if choice is None or flags is None or flags[:2] != every_row[:2]:
@@ -51,7 +54,7 @@ def _chosen(value: Value, every_row: _Progress) -> Value:
 
 @replacer(ops.If, phase="front")
 def short_circuit_becomes_and(b: Builder, node: Node) -> Value | None:
-    """Python's `a and b` in a traced function, where computing b cannot fail."""
+    """Replaces the If that Python's `a and b` is traced to by a LogicalAnd, if computing b cannot fail."""
     condition, *arguments = node.inputs
     then, otherwise = node.op.bodies
     if [dict(zip(otherwise.inputs, arguments)).get(value) for value in otherwise.outputs] != [condition]:
