@@ -1,1 +1,1 @@
-"""Layers and functions that several front ends or replacers need, each spelled once over the op set."""
+"""Layers and functions that several front ends or replacers need. Each is built from the ops of `mo_rnn.ops`."""

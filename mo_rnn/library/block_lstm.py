@@ -1,6 +1,6 @@
-"""TensorFlow's BlockLSTM, which lasts until the middle phase knows how its many outputs are read.
+"""TensorFlow's BlockLSTM as an op. The middle phase replaces it, once it shows which of the outputs are read.
 
-Unlike the other ops it is defined through the builder, so it is imported from here and not from `mo_rnn.ops`.
+The op is defined with the builder, which `mo_rnn.ops` cannot import. That is why it lies here.
 """
 
 from __future__ import annotations
@@ -42,7 +42,7 @@ class BlockLSTM(Op):
 
     gate_order: str
     forget_bias: float
-    cell_clip: float  # none unless positive
+    cell_clip: float  # there is no clip unless this is positive
     use_peephole: bool
 
     def infer(self, steps: TensorType, x: TensorType, c0: TensorType, h0: TensorType, *rest: TensorType) -> Any:
@@ -58,7 +58,7 @@ class BlockLSTM(Op):
         return [rows, Axis({1: 0}, dict.fromkeys(outputs, 0), Effect.FORWARD)]
 
     def as_cell(self, b: Builder, x: Value, c0: Value, h0: Value, *rest: Value) -> tuple[CellStep, Ports[Any]]:
-        """Its cell and inputs as `library.cells` takes them: the matrix split, and `forget_bias` within the bias."""
+        """Restates the op as a `CellStep` and its inputs. The weights are split, and `forget_bias` joins the bias."""
         weights, *peepholes, bias = rest
         units = bias.type.static_shape[0] // 4
         cell = Cell(LSTM, units, LSTM.activations, cell_clip=max(self.cell_clip, 0.0))
@@ -78,7 +78,7 @@ class BlockLSTM(Op):
         return BlockOutputs(gates["i"], c, gates["f"], gates["o"], gates["c"], b.add(Tanh(), c), h)
 
     def as_loop(self, b: Builder, steps: Value, x: Value, *rest: Value) -> list[Value]:
-        """All outputs by their definition."""
+        """Builds all outputs with a plain loop, which is the op's definition."""
         step, ports = self.as_cell(b, x, *rest)
 
         def one_step(b: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:
@@ -91,6 +91,7 @@ class BlockLSTM(Op):
 
     @staticmethod
     def zero_past(b: Builder, steps: Value, stack: Value) -> Value:
+        """Sets `stack` to zero from step `steps` on."""
         if steps.scalar == stack.shape[0]:
             return stack
         return b.where(b.unsqueeze(b.add(Less(), b.arange(b.dim(stack, 0)), b.scalar(steps)), [1, 2]), stack, 0)

@@ -16,7 +16,7 @@ from .activations import activate
 
 
 class Products(NamedTuple):
-    """What spells a layer's products with x, and those within a step. Each is called as `layers.linear` is."""
+    """The functions that build a layer's products with x and with its state. Both are called like `layers.linear`."""
 
     of_input: Callable[..., Value]
     of_state: Callable[..., Value]
@@ -33,20 +33,20 @@ def step(
     states: Sequence[Value],
     by: Products = IN_FLOATS,
 ) -> list[Value]:
-    """The next states, from the current ones and this step's `input_product`. Leading axes may be any."""
+    """Builds the next states from the current ones and this step's `input_product`. Any leading axes are allowed."""
     return op.cell.kind.step(Equations(b, op, ports, by), from_input, *states)
 
 
 def step_with_gates(
     b: Builder, op: ops.Recurrent, ports: Ports[Value], from_input: Value, states: Sequence[Value]
 ) -> tuple[list[Value], dict[str, Value]]:
-    """As `step`, and also each gate after its activation, by its letter in the gate order."""
+    """As `step`, but also returns each gate after its activation, by its letter in the gate order."""
     equations = Equations(b, op, ports)
     return op.cell.kind.step(equations, from_input, *states), equations.gates
 
 
 def input_product(b: Builder, op: ops.Recurrent, ports: Ports[Value], by: Products = IN_FLOATS) -> Value:
-    """x W, and the biases that can be added with it, for all steps at once."""
+    """Builds x W for all steps at once, plus the biases that can be added before the recurrence."""
     if ports.norm_scale:
         return by.of_input(b, ports.x, ports.w)
     product = by.of_input(b, ports.x, ports.w, ports.bias if op.cell.linear_before_reset else total_bias(ports))
@@ -64,18 +64,18 @@ def total_bias(ports: Ports[Value]) -> Value | None:
 
 
 def initial_states(b: Builder, op: ops.Recurrent, ports: Ports[Value], batch: Value) -> list[Value]:
-    """h, and for an LSTM c, each with a row for each of the `batch`."""
+    """Builds h0, and for an LSTM c0, with `batch` rows each. A state that is not given is zero."""
     given = [(ports.h0, ports.r.shape[1]), (ports.c0, op.cell.hidden_size)][: len(op.cell.kind.states)]
     return [b.broadcast(state or b.const(0, ports.x.dtype), [batch, width], ports.r) for state, width in given]
 
 
 def gate_rows(b: Builder, op: ops.Recurrent, stacked: Value, axis: int = 0) -> dict[str, Value]:
-    """Each gate's part of weights, biases or products."""
+    """Splits weights, biases or products into one part a gate, by the gate's letter."""
     return dict(zip(op.gate_order, b.split(stacked, len(op.gate_order), axis)))
 
 
 def plain_loop(b: Builder, layer: ops.RNNSequence, ports: Ports[Value]) -> tuple[Value, ...]:
-    """The layer's outputs by its definition: one step an iteration."""
+    """Builds the layer's outputs with a loop of one step an iteration, which is its definition."""
     time, backwards = layer.sequence_dim, layer.direction == "reverse"
     mask = masking.length_mask(b, ports.lengths, ports.x, time) if ports.lengths else ports.mask
     sequences = [
@@ -95,14 +95,14 @@ def plain_loop(b: Builder, layer: ops.RNNSequence, ports: Ports[Value]) -> tuple
 
 
 def spelled_out(b: Builder, op: ops.Recurrent, ports: Ports[Value]) -> Sequence[Value]:
-    """The outputs of an `RNNSequence` or a `CellStep`, from ordinary ops."""
+    """Builds the outputs of an `RNNSequence` or a `CellStep` from ordinary ops."""
     if isinstance(op, ops.RNNSequence):
         return plain_loop(b, op, ports)
     return step(b, op, ports, input_product(b, op, ports), initial_states(b, op, ports, b.dim(ports.x, 0)))
 
 
 class Equations:
-    """What a cell kind writes its equations with. `gates` collects each gate after its activation."""
+    """The helper that `CellKind.step` writes its equations with. `gates` collects each gate after its activation."""
 
     def __init__(self, b: Builder, op: ops.Recurrent, ports: Ports[Value], by: Products = IN_FLOATS) -> None:
         self.b, self.op, self.settings, self.ports = b, op, op.cell, ports
@@ -119,7 +119,7 @@ class Equations:
         return activate(self.b, self.settings.activations[activation], x)
 
     def gate(self, name: str, total: Value, activation: int) -> Value:
-        """The gate `name`, from the `total` that enters it: normalised, clipped and activated as the cell says."""
+        """Builds the gate `name` from its input `total`: normalised, clipped and activated as the cell says."""
         if self.ports.norm_scale:
             scale, bias = (
                 x and gate_rows(self.b, self.op, x)[name] for x in (self.ports.norm_scale, total_bias(self.ports))
@@ -132,6 +132,6 @@ class Equations:
         return _clipped(self.b, x, bound)
 
     def rounded(self, x: Value, state: str) -> Value:
-        """To the steps of that state, if it has any."""
+        """Rounds `x` to the fixed-point grid of the state "h" or "c", if the cell has one."""
         steps = dict(zip(self.settings.kind.states, self.settings.state_steps)).get(state)
         return quantized.count_steps(self.b, x, steps) * steps.size if steps else x

@@ -17,7 +17,7 @@ class Complex:
         self.real, self.imag = real, imag
 
     def __getattr__(self, name: str) -> NoReturn:
-        """An extractor took it for a `Value`."""
+        """Reports an unsupported op. This is reached when an extractor treats a `Complex` as a `Value`."""
         raise UnsupportedError("this op is not supported on complex numbers")
 
     def __add__(self, other: Complex) -> Complex:
@@ -39,6 +39,7 @@ class Complex:
         return Complex(product.real / norm, product.imag / norm)
 
     def norm(self) -> Value:
+        """The square of the absolute value."""
         return self.real * self.real + self.imag * self.imag
 
     def paired(self, b: Builder) -> Value:

@@ -19,7 +19,7 @@ class _Term(NamedTuple):
     labels: str
 
     def arranged(self, b: Builder, labels: str) -> Value:
-        """With its axes in the order of `labels`, summed over the others."""
+        """The value with its axes in the order of `labels`, and summed over all other axes."""
         kept = [label for label in self.labels if label in labels]
         summed = b.reduce(ops.ReduceSum, self.value, [i for i, label in enumerate(self.labels) if label not in labels])
         return b.transpose(summed, map(kept.index, labels))
@@ -54,6 +54,7 @@ def _spelled_out(labels: str, rank: int) -> str:
 
 
 def _product(b: Builder, x: _Term, y: _Term, needed: str) -> _Term:
+    """Multiplies two terms with one MatMul, and sums over the labels that are not `needed` later."""
     shared = [label for label in x.labels if label in y.labels]
     batch = "".join(label for label in shared if label in needed)
     inner = "".join(label for label in shared if label not in needed)
@@ -72,7 +73,7 @@ def _product(b: Builder, x: _Term, y: _Term, needed: str) -> _Term:
 
 
 def _stretched(b: Builder, term: _Term, other: _Term, summed: str) -> _Term:
-    """A size of 1 broadcasts along a summed axis too, which a matrix product would not let it do."""
+    """Broadcasts the `summed` axes of size 1 to the `other` term's sizes. Einsum does that, but MatMul does not."""
     pairs = zip(summed, term.sizes(summed), other.sizes(summed))
     sizes = {label: size for label, own, size in pairs if own != size and dims.may_equal(own, 1)}
     if not sizes:

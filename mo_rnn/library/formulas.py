@@ -1,4 +1,4 @@
-"""Elementwise functions that the op set has no op for. Each can serve as an extractor as it is."""
+"""Elementwise functions that are built from several ops. Each can be used directly as an extractor."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..graph.graph import Value
 
 Formula: TypeAlias = Callable[..., Value]  # takes the builder, and then its operands
 
-_LOG1P_SERIES_REACH = 0.04  # within it, five terms are as exact as float32 is
+_LOG1P_SERIES_REACH = 0.04  # up to this |x|, five terms of the series reach float32's precision
 
 
 def of_op(op: ops.Op) -> Formula:
@@ -21,7 +21,7 @@ def of_op(op: ops.Op) -> Formula:
 
 
 def chain(b: Builder, op: ops.Op, operands: Iterable[Value]) -> Value:
-    """A binary op over one or more operands, from the left."""
+    """Applies a binary op to one or more operands, from left to right."""
     return functools.reduce(lambda x, y: b.add(op, x, y), operands)
 
 
@@ -46,7 +46,7 @@ def not_equal(b: Builder, x: Operand, y: Operand) -> Value:
 
 
 def clip(b: Builder, x: Value, low: Operand, high: Operand) -> Value:
-    """Unlike `ops.Clamp`, it takes tensors as bounds. Where they cross, `high` wins."""
+    """Clamps `x` between two tensors; `ops.Clamp` takes only numbers. Where the bounds cross, `high` wins."""
     return b.add(ops.Minimum(), b.add(ops.Maximum(), x, low), high)
 
 
@@ -67,19 +67,19 @@ def rsqrt(b: Builder, x: Value) -> Value:
 
 
 def expm1(b: Builder, x: Value) -> Value:
-    """Unlike `exp(x) - 1`, this keeps its precision near 0."""
+    """Computes `exp(x) - 1` in a way that keeps its precision near 0."""
     return b.add(ops.Tanh(), x / 2) * (b.add(ops.Exp(), x) + 1)
 
 
 def log1p(b: Builder, x: Value) -> Value:
-    """Near 0, where `1 + x` would round most of `x` away, it is a series."""
+    """Computes `log(1 + x)`. Near 0 it uses a series, since `1 + x` would round most of `x` away."""
     series = x * (1 + x * (-1 / 2 + x * (1 / 3 + x * (-1 / 4 + x / 5))))
     is_small = b.add(ops.Less(), b.add(ops.Abs(), x), _LOG1P_SERIES_REACH)
     return b.where(is_small, series, b.add(ops.Log(), 1 + x))
 
 
 def quotient_to_round(b: Builder, dividend: Value, divisor: Value) -> Value:
-    """A number that rounds as the quotient does, in any mode. The runtime's plain division may be off at a tie."""
+    """Returns a number that rounds as the exact quotient does, in any mode. A plain division may be off at a tie."""
     halves = 2 * dividend / divisor
     return (b.add(ops.Floor(), halves) + b.add(ops.Ceiling(), halves)) / 4
 
@@ -94,7 +94,7 @@ def atan2(b: Builder, y: Value, x: Value) -> Value:
 
 
 def _has_minus_sign(b: Builder, x: Value) -> Value:
-    """The runtime may turn -0 into 0 when it negates or scales, so the sign is taken from before that."""
+    """The sign bit of `x`. It is read before any negation or scaling, where the runtime may turn -0 into 0."""
     op, inputs = x.node.op, x.node.inputs
     if isinstance(op, ops.Negative):
         return b.add(ops.LogicalNot(), _has_minus_sign(b, inputs[0]))

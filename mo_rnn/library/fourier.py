@@ -9,7 +9,7 @@ from . import shaping
 
 
 def real_inverse(b: Builder, spectrum: Value, axis: int, length: Value) -> Value:
-    """The real signal of `length` samples, from the first half of its spectrum."""
+    """Builds the real signal of `length` samples from the first half of its spectrum."""
     half = shaping.fit(b, spectrum, axis, length / 2 + 1)
     if isinstance(length.scalar, int):
         return b.add(ops.IRDFT(axis, length.scalar), half)

@@ -1,4 +1,4 @@
-"""Layers that several source formats have, spelled once over the op set."""
+"""Layers that several source formats have: convolutions, pools, norms and the like."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ..types.tensor_type import BOOL, I64, axis_in
 
 
 class Window(Record):
-    """How a kernel slides. What is empty is the default on every axis."""
+    """How a kernel slides over its input. An empty field means the default on every axis."""
 
     strides: Sequence[int] = ()
     dilations: Sequence[int] = ()
@@ -30,19 +30,21 @@ class Window(Record):
         return tuple(self.strides) or ones, tuple(self.dilations) or ones, *pads, self.auto_pad
 
     def extended(self, overhang: Sequence[int]) -> Window:
-        """With that much more padding at the end of each axis."""
+        """The same window with `overhang` more padding at the end of each axis."""
         amounts = itertools.zip_longest(self.pads_end, overhang, fillvalue=0)
         return self.replace(pads_end=[pad + more for pad, more in amounts])
 
     def overhang(self, kernel: Sequence[int]) -> list[int]:
-        """`ceil_mode` as more padding: just enough for a last, partial window that starts within the input."""
+        """The extra padding that `ceil_mode` amounts to: enough for a partial last window that starts in the input."""
         axes = zip(self.pads_end, self.strides, kernel, self.dilations)
         return [max(min(stride, (size - 1) * dilation + 1 - pad) - 1, 0) for pad, stride, size, dilation in axes]
 
     def enter(self, b: Builder, x: Value) -> Value:
+        """Puts the channels of `x` on axis 1, where the ops want them."""
         return b.move_axis(x, -1, 1) if self.channels_last else x
 
     def leave(self, b: Builder, y: Value, bias: Value | None = None) -> Value:
+        """Adds the bias to an op's result, and puts the channels back where the source has them."""
         if bias:
             y = y + along_axis(b, bias, 1, y.rank)
         return b.move_axis(y, 1, -1) if self.channels_last else y
@@ -54,7 +56,7 @@ def along_axis(b: Builder, vector: Value, axis: int, rank: int) -> Value:
 
 
 def filters_first(b: Builder, kernel: Value) -> Value:
-    """From TensorFlow's [*space, in, out] to [out, in, *space]."""
+    """Transposes a kernel from TensorFlow's [*space, in, out] to [out, in, *space]."""
     return b.transpose(kernel, [-1, -2, *range(kernel.rank - 2)])
 
 
@@ -129,7 +131,7 @@ def frames(b: Builder, x: Value, axis: int, length: Size, step: Size, dilation: 
 
 
 def overlap_add(b: Builder, columns: Value, sizes: Sequence[Value], blocks: Sequence[Value], window: Window) -> Value:
-    """Frames the positions of a padded image of `sizes`, and adds each element of the blocks at its position.
+    """Sums overlapping blocks into an image of `sizes`, as Col2Im does. This is the transpose of `frames`.
 
     `columns` is [N, channels * elements of a block, blocks].
     """
@@ -151,7 +153,7 @@ def overlap_add(b: Builder, columns: Value, sizes: Sequence[Value], blocks: Sequ
 
 
 def matmul(b: Builder, x: Value, y: Value, transpose_x: bool = False, transpose_y: bool = False) -> Value:
-    """A transpose swaps the last two axes, and leaves a vector as it is."""
+    """A matrix product. A transpose swaps an operand's last two axes, and leaves a vector as it is."""
     if transpose_x and x.rank > 1:
         x = b.move_axis(x, -1, -2)
     if transpose_y and y.rank > 1:
@@ -220,7 +222,10 @@ def arg_extreme(b: Builder, x: Value, axis: int, mode: str = "max", keep_dims: b
 
 
 def ctc_best_path(b: Builder, scores: Value, real: Value, blank: Operand, merge_repeated: bool) -> tuple[Value, Value]:
-    """For scores of [N, T, classes] and a mask of the `real` steps: each step's best label, and whether it is kept."""
+    """Greedy CTC decoding. Returns each step's best label, and whether that label is kept.
+
+    `scores` is [N, T, classes], and `real` masks the steps that are not padding.
+    """
     labels = arg_extreme(b, scores, 2)
     dropped = b.add(ops.Equal(), labels, blank)
     if merge_repeated:

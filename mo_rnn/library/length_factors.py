@@ -1,4 +1,4 @@
-"""The factors that models compute from a length, such as 1 / T. An exporter leaves just the number in the file."""
+"""Recognises factors that a model may have computed from its length T, such as 1 / T. A file holds only the number."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ from ..graph.graph import Value
 
 
 class FactorForm(NamedTuple):
-    """(T + offset) ** power, or that power of log T, or of (T + offset) / T, which corrects a variance."""
+    """A formula in T: `base ** power`, where the base is T + `offset`.
+
+    With `is_logarithm` the base is log T. With `is_share` it is (T + `offset`) / T, as in an unbiased variance.
+    """
 
     power: float
     offset: int = 0
@@ -36,8 +39,8 @@ _UNBIASED = FactorForm(-1, -1, is_share=True)
 
 
 def factor_form(number: float, length: int) -> FactorForm | None:
-    """How `number` follows from `length`, if it does within the rounding of float16."""
-    forms = _PLAIN + _RARE * (length > 3)  # below that, T - 1 is one of the commonest constants
-    if 3 < length < 1000:  # above that, it cannot be told from 1
+    """The formula that gives `number` at this `length`, within the rounding of float16; else None."""
+    forms = _PLAIN + _RARE * (length > 3)  # for a shorter one, T - 1 equals too many ordinary constants
+    if 3 < length < 1000:  # for a longer one, T / (T - 1) cannot be told from 1
         forms.append(_UNBIASED)
     return next((form for form in forms if length and math.isclose(number, form.value(length), rel_tol=5e-4)), None)

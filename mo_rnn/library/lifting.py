@@ -1,4 +1,4 @@
-"""Batching rules: a node's outputs for many cases at once, from inputs that hold those cases along a leading axis.
+"""Batching rules, as in JAX's `vmap`: *lifting* a node computes it for many cases at once, along a new leading axis.
 
 The cases are the steps of a loop, the steps of an unrolled chain, or the rows of a new batch.
 """
@@ -24,7 +24,7 @@ def can_lift(node: Node, varying: Sequence[bool]) -> bool:
 
 
 def lift(b: Builder, node: Node, inputs: Sequence[Value], varying: Sequence[bool]) -> tuple[Value, ...]:
-    """The node's outputs for all cases. Of the `inputs`, the `varying` ones hold all cases."""
+    """Builds the node's outputs for all cases. The `varying` inputs have the leading axis; the others are shared."""
     op, rank = node.op, node.output.rank
     first = next(x for x, varies in zip(inputs, varying) if varies)
 
@@ -65,18 +65,18 @@ def lift(b: Builder, node: Node, inputs: Sequence[Value], varying: Sequence[bool
 
 
 def repeated(b: Builder, x: Value, count: Value) -> Value:
-    """`x` for each of `count` cases."""
+    """Repeats `x` along a new leading axis of `count` cases."""
     return b.broadcast(x, [count, *[1] * x.rank])
 
 
 def _tensor_ports(node: Node) -> set[int]:
-    """The inputs that are no settings."""
+    """The ports that take data, as opposed to settings such as a target shape."""
     ports = set(range(len(node.inputs))[: node.op.data_inputs])
     return ports if len(ports) == len(node.inputs) else ports.union(*(axis.inputs for axis in node.axis_map()))
 
 
 def _aligned(b: Builder, x: Value, rank: int) -> Value:
-    """With axes of size 1 after the cases, so that each case broadcasts against a tensor of `rank`."""
+    """Adds axes of size 1 after the leading axis, so that each case broadcasts against a tensor of `rank`."""
     return b.unsqueeze(x, range(1, 2 + rank - x.rank))
 
 
@@ -101,7 +101,7 @@ def _axis_to_merge_with(node: Node, varying: Sequence[bool]) -> ops.Axis | None:
 
 
 def _merged(b: Builder, op: ops.Op, axis: ops.Axis, inputs: list[Value]) -> tuple[Value, ...]:
-    """Runs the op once, with the cases laid end to end along `axis`."""
+    """Runs the op once, with the cases merged into `axis`, and splits them off its outputs again."""
 
     def sizes(x: Value) -> list[Value]:
         return [b.dim(x, number) for number in range(x.rank)]

@@ -9,14 +9,14 @@ from ..types.tensor_type import I64
 
 
 def select_rows(b: Builder, mask: Value, then: Value, otherwise: Operand) -> Value:
-    """`b.where` for a mask that covers the first axes of `then`, and not the last."""
+    """As `b.where`, but the mask lines up with the first axes of `then`, and not with the last ones."""
     if mask.rank:
         mask = b.unsqueeze(mask, range(mask.rank, then.rank))
     return b.where(mask, then, otherwise)
 
 
 def length_mask(b: Builder, lengths: Value, x: Value, time_axis: int) -> Value:
-    """Whether a step is within its row's length, over the first two axes of `x`."""
+    """Builds the mask of the steps that lie within their row's length. It has the first two axes of `x`."""
     steps = b.unsqueeze(b.arange(b.dim(x, time_axis)), 1 - time_axis)
     return b.add(ops.Less(), steps, b.unsqueeze(b.cast(lengths, I64), time_axis))
 
@@ -24,9 +24,9 @@ def length_mask(b: Builder, lengths: Value, x: Value, time_axis: int) -> Value:
 def repeat_last_output(
     b: Builder, y: Value, mask: Value, time_axis: int, initial: Operand = 0, reverse: bool = False
 ) -> Value:
-    """A masked step of `y` takes the last real step's value, or `initial` ([N, ...] or a scalar) before the first.
+    """Fills each masked step of `y` with the last real step before it, or with `initial` if there is none.
 
-    `mask` covers the first two axes of `y`. With `reverse`, time runs backwards.
+    `initial` is [N, ...] or a scalar. `mask` has the first two axes of `y`. With `reverse`, time runs backwards.
     """
     if reverse:
         forward = repeat_last_output(b, b.reverse(y, time_axis), b.reverse(mask, time_axis), time_axis, initial)
@@ -43,7 +43,7 @@ def repeat_last_output(
 
 
 def real_steps_first(b: Builder, mask: Value) -> tuple[Value, Value]:
-    """For a mask of [N, T]: each row's steps, the real ones first and in order; and their running count."""
+    """For a mask of [N, T], returns each row's step indices with the real ones first, and their running count."""
     seen = b.add(ops.CumSum(1), b.cast(mask, I64))
     steps = b.broadcast(b.arange(b.dim(mask, 1)), b.shape(mask))
     place = b.where(mask, seen - 1, b.dim(mask, 1) - 1 - (steps - seen))

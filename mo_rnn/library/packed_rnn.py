@@ -38,7 +38,10 @@ def stack(
     cell_clip: float = 0.0,
     time_major: bool = True,
 ) -> list[Value]:
-    """The last layer's output, h, and for an LSTM c. States are [depth * directions, batch, units]."""
+    """Builds the layers. Returns the last one's output, h, and for an LSTM c.
+
+    The states are [depth * directions, batch, units].
+    """
     if mode not in _MODES:
         raise UnsupportedError(f"the mode {mode!r} is not supported; the known ones are {', '.join(_MODES)}")
     kind, activations, gate_order = _MODES[mode]
@@ -77,6 +80,8 @@ def stack(
 
 
 class _Cursor:
+    """Cuts consecutive tensors out of a vector."""
+
     def __init__(self, b: Builder, vector: Value, position: int) -> None:
         self.b, self.vector, self.position = b, vector, position
 

@@ -1,4 +1,4 @@
-"""For formats whose tensors declare no type of their own: their models are converted to compute in float32."""
+"""Narrows a model to float32, for the formats in which a tensor's type is not declared but follows from its inputs."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ..types.tensor_type import F32, DType
 
 
 def working_dtype(dtype: DTypeLike) -> DType:
+    """The type to compute in: float32 for every float type, and any other type as it is."""
     return F32 if dtype == "bfloat16" or np.dtype(dtype).kind == "f" else np.dtype(dtype)
 
 
@@ -27,7 +28,7 @@ class RoundToBfloat16(ops.Elementwise):
 
 
 def working_cast(b: Builder, x: Value, dtype: DTypeLike) -> Value:
-    """A cast that the model asks for. One to float16 or bfloat16 still rounds."""
+    """Builds a cast that the model asks for. A cast to float16 or bfloat16 rounds, but its result is float32."""
     if dtype == "bfloat16":
         return b.add(RoundToBfloat16(), b.cast(x, F32))
     return b.cast(b.cast(x, dtype) if dtype == "float16" else x, working_dtype(dtype))

@@ -1,4 +1,4 @@
-"""Rounding to steps, and the weights that have been rounded or could be."""
+"""Fixed-point rounding, and finding the weights that are quantised or could be."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ _FEWEST_WEIGHTS = 1 << 12
 
 
 def count_steps(b: Builder, x: Value, steps: ops.Steps) -> Value:
-    """How many steps `x` lies from zero, rounded and saturated as in fixed-point arithmetic."""
+    """Quantises `x`: divides it by the step size, rounds, and saturates. The result is still a float."""
     rounded = b.add(ops.Round("half_away_from_zero"), x / steps.size if steps.size else x * 0)
     return b.add(ops.Clamp(float(steps.low), float(steps.high)), rounded)
 
 
 def has_8_bits(weights: Tensor | None) -> bool:
-    """Whether these floats are dequantised bytes, however they were rearranged afterwards."""
+    """Whether the weights are dequantised from 8-bit integers, and at most rearranged afterwards."""
     if not isinstance(weights, Derived):
         return False
     if isinstance(weights.op, ops.Dequantize):
@@ -45,12 +45,14 @@ def weights_of(node: Node) -> list[Tensor]:
 
 
 class Layer(NamedTuple):
+    """The nodes that are compressed together, and their weights as an ordered set."""
+
     nodes: list[Node]
     weights: dict[Tensor, None]
 
 
 def layers_with_weights(graph: Graph) -> dict[str, Layer]:
-    """What is worth compressing, by the name of its source node. Nodes that share weights go by the first one's."""
+    """The layers with enough weights to compress, by source node name. Nodes that share weights are one layer."""
     layers: dict[str, Layer] = {}
     names: dict[Tensor, str] = {}
     for node in graph.all_nodes():

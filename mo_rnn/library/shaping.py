@@ -1,4 +1,4 @@
-"""Ways to make, index and rearrange tensors that take several ops."""
+"""Makes, indexes and rearranges tensors, where that takes several ops."""
 
 from __future__ import annotations
 
@@ -39,12 +39,12 @@ def diagonals(b: Builder, x: Value) -> Value:
 
 
 def flatten(b: Builder, x: Value, axis: int = 1) -> Value:
-    """A matrix, whose rows are the axes before `axis`."""
+    """Reshapes `x` to a matrix. The axes before `axis` become its rows, and the others its columns."""
     return b.reshape(x, [_size_of(b, x, range(x.rank)[:axis]), _size_of(b, x, range(x.rank)[axis:])])
 
 
 def _size_of(b: Builder, x: Value, axes: range) -> Size:
-    """A product of sizes that only the data tell is computed from the shape, since its factors may be in none."""
+    """The product of these axes' sizes. If it depends on data, it is computed at run time from the shape of `x`."""
     size = dims.product(x.shape[axis] for axis in axes)
     if dims.follows_from_inputs(size):
         return size
@@ -63,20 +63,20 @@ def flip(b: Builder, x: Value, axes: Iterable[int]) -> Value:
 
 
 def repeat(b: Builder, x: Value, axis: int, count: int) -> Value:
-    """Each element `count` times in a row."""
+    """Repeats each element `count` times along `axis`, as `np.repeat` does."""
     axis = axis_in(x.rank, axis)
     copies = b.broadcast(b.unsqueeze(x, axis + 1), [count] + [1] * (x.rank - axis - 1))
     return b.reshape(copies, x.type.with_dim(axis, x.shape[axis] * count).shape, x)
 
 
 def fit(b: Builder, x: Value, axis: int, length: Size) -> Value:
-    """Cut to `length`, or padded with zeros."""
+    """Cuts `x` to `length` along `axis`, or pads it with zeros."""
     cut = b.slice(x, axis, 0, length)
     return b.pad_axis(cut, axis, 0, b.scalar(length, x) - b.dim(cut, axis))
 
 
 def gather_clipped(b: Builder, x: Value, indices: Value, axis: int) -> Value:
-    """The indices may be floats. One that is out of range takes the nearest end."""
+    """A Gather whose indices are clipped to the axis. They may be floats."""
     return b.gather(x, formulas.clip(b, b.cast(indices, I64), 0, b.dim(x, axis) - 1), axis)
 
 
@@ -101,7 +101,7 @@ def subscript(b: Builder, x: Value, items: Sequence[Subscript]) -> Value:
 
 
 def element(b: Builder, vector: Value, index: int) -> Value:
-    """One element, as a scalar. It is taken from before a stack, so that it depends on none of the others."""
+    """One element of a vector, as a scalar. It looks through a Concat, so that the other elements are not needed."""
     while vector.rank:
         sources = vector.node.inputs
         if vector.made_by(ops.Concat) and all(part.type.is_static for part in sources):
@@ -115,7 +115,7 @@ def element(b: Builder, vector: Value, index: int) -> Value:
 
 
 def counts_up(x: Value) -> bool:
-    """Whether its elements are 0, 1, 2 and so on."""
+    """Whether the elements of `x` are provably 0, 1, 2 and so on."""
     x = x.behind(ops.Reshaping | ops.Convert, lambda node: node.inputs[0].dtype.kind == "i")
     if x.constant:
         return x.constant.array().ravel().tolist() == list(range(x.constant.size))
@@ -123,9 +123,9 @@ def counts_up(x: Value) -> bool:
 
 
 def stretched(b: Builder, x: Value, axis: int, size: dims.Dim) -> Value:
-    """`x`, all of whose slices along `axis` are equal, with `size` of them."""
+    """Changes the size of `axis` to `size`, for an `x` whose slices along that axis are all equal."""
     back = axis % x.rank - x.rank
-    if x.made_by(ops.Broadcast) or x.made_by(ops.Tile):  # so that the old size is no longer spelled anywhere
+    if x.made_by(ops.Broadcast) or x.made_by(ops.Tile):  # rebuild it, so that no node keeps the old size
         data, counts = x.node.inputs
         if -back <= counts.type.static_shape[0]:
             x = b.add(x.node.op, data, b.where(np.arange(-counts.type.static_shape[0], 0) == back, 1, counts))

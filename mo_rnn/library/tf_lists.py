@@ -1,7 +1,7 @@
-"""Proves that the items of a TensorFlow list have one shape, as `graph.lists` needs.
+"""Proves that the items of a TensorFlow or TFLite list have one shape, since `graph.lists` keeps them in one tensor.
 
-TensorFlow itself insists on that when it stacks a list. A list that is concatenated, or read item by item, may hold
-any shapes, so there the proof is ours to give.
+TensorFlow checks that itself only when it stacks a list. A list that is concatenated, or read item by item, may hold
+items of any shapes. Both front ends need this proof, and they cannot import each other.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from .shaping import is_zeros
 
 
 def from_tensor(tensor: Value) -> Value:
-    """The list of a tensor's rows. The builder remembers that they have one shape, however the tensor was made."""
+    """Marks `tensor` as a list of its rows, which have one shape however the tensor was made."""
     tensor.node.graph.folded[from_tensor, tensor] = (tensor,)
     return tensor
 
@@ -28,7 +28,7 @@ def _is_from_tensor(items: Value) -> bool:
 
 
 def of_one_shape(items: Value) -> Value:
-    """`items`, unless two of them may differ in shape."""
+    """Returns `items`, or refuses the list if two items may differ in shape."""
     shapes = list(dict.fromkeys(_written_shapes(items)))
     if len(shapes) > 1 and items.shape[0] != 1:
         raise _refusal(*shapes[:2])
@@ -36,15 +36,15 @@ def of_one_shape(items: Value) -> Value:
 
 
 def written(items: Value, shape: Shape, write: Callable[[], Value]) -> Value:
-    """What `write` makes of `items` by putting in an item of this shape.
+    """Calls `write`, which puts an item of this `shape` into `items`, and returns the new list.
 
-    If a loop's body has read the list before, its next iteration may read this item, so the proof is due now.
+    If a loop's body has read the list already, the next iteration may read this item. So the shapes are checked now.
     """
     if any(isinstance(old, int) and isinstance(new, int) and old != new for old, new in zip(items.shape[1:], shape)):
         raise _refusal(items.shape[1:], shape)
     is_read = items.made_by(ops.Parameter) and any(isinstance(user.op, ops.Gather) for user in items.users)
     result = write()
-    if result.constant:  # written zeros must not pass for unwritten ones
+    if result.constant:  # zeros that were written must not be taken for a blank list
         from_tensor(result)
     elif items.constant and _is_from_tensor(items) and result.made_by(ops.SetItem):
         from_tensor(result.node.inputs[0])  # a body has its own copy of a constant
@@ -72,7 +72,7 @@ def _written_shapes(items: Value) -> Iterator[Shape]:
         is_carried = repeats and value.made_by(ops.Parameter)  # its writes are those before the loop and within it
         if shape is not None and not is_carried:
             yield shape
-            if repeats:  # a size that a loop's body computes may be another in the next iteration
+            if repeats:  # a size that a loop's body computes may change in the next iteration
                 yield tuple(dim if dims.follows_from_inputs(dim) else dims.unknown() for dim in shape)
 
 

@@ -1,6 +1,6 @@
-"""The ops that TFLite has taken over from TensorFlow, with their inputs in the order that both use.
+"""Ops with TensorFlow's meaning and order of inputs, for every front end whose format has taken them over.
 
-Most serve both front ends as extractors.
+TensorFlow and TFLite use most of them directly as extractors. Keras and the IR have a few of them too.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from .shaping import element
 
 
 def known_axis(axis: Value) -> int:
-    """An axis comes as a scalar, or as a vector of one element."""
+    """Reads a constant axis, which may be a scalar or a vector of one element."""
     return np.array(known(axis, "the axis")).item()
 
 
@@ -41,13 +41,13 @@ def cumsum(b: Builder, x: Value, axis: Value, *, exclusive: bool = False, revers
 
 
 def top_k(b: Builder, x: Value, k: Value, *, sorted: bool = True, index_type: DType = I32) -> tuple[Value, Value]:
-    """Unsorted results may come in any order, so also in this one."""
+    """The results are always sorted, which is also a valid answer for `sorted=False`."""
     values, indices = b.add_all(ops.TopK(x.rank - 1), x, b.scalar(k))
     return values, b.cast(indices, index_type)
 
 
 def arange(b: Builder, start: Value, limit: Value, delta: Value) -> Value:
-    """Floats are counted in their own precision: in float64, there would be 101 steps of float32's 0.01 up to 1."""
+    """A range. Floats are counted in their own precision; in float64, float32's 0.01 would fit 101 times into 1."""
     if start.dtype.kind != "f":
         return b.add(ops.Range(start.dtype), start, limit, delta)
     count = b.cast(b.add(ops.Ceiling(), (limit - start) / delta), I64)
@@ -171,7 +171,7 @@ def pad_space(b: Builder, x: Value, paddings: Value) -> Value:
 
 
 def space_to_batch(b: Builder, x: Value, block_shape: Value, paddings: Value) -> Value:
-    """Each position within a block becomes a batch of its own."""
+    """Cuts the spatial axes into blocks, and makes each position within a block a batch of its own."""
     block = known(block_shape, "the block's shape")
     count = len(block)
     x = pad_space(b, x, paddings)
@@ -199,7 +199,7 @@ def _interleaved(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
 
 
 def transposed_convolution(b: Builder, x: Value, weights: Value, shape: Value, window: layers.Window) -> Value:
-    """All that the kernel reaches, cut or extended to `shape`. `weights` is [in, out, *kernel].
+    """A transposed convolution whose result is cut or padded to `shape`. `weights` is [in, out, *kernel].
 
     The window is that of the convolution that this reverses. `shape` has all axes, or only the spatial ones.
     """
@@ -220,7 +220,7 @@ def transposed_convolution(b: Builder, x: Value, weights: Value, shape: Value, w
 def resize_image(
     b: Builder, x: Value, size: Value, linear: bool, align_corners: bool, half_pixel_centers: bool
 ) -> Value:
-    """[N, H, W, C] to the height and width in `size`, by the nearest pixel or bilinearly."""
+    """Resizes [N, H, W, C] to the height and width in `size`, by the nearest pixel or bilinearly."""
     for axis in (1, 2):
         x = resize_axis(b, x, axis, element(b, size, axis - 1), linear, align_corners, half_pixel_centers)
     return x

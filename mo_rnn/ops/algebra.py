@@ -58,7 +58,7 @@ class Reduce(Op, ir_inputs=("axes",)):
         return type(self).function(data, axis=self.axes, keepdims=self.keep_dims)
 
     def of_nothing(self, dtype: DType) -> float:
-        """The result along an axis of size 0."""
+        """The result of reducing an axis of size 0."""
         return 0
 
     def axis_map(self, result: TensorType, *inputs: TensorType) -> AxisMap:

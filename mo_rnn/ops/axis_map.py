@@ -1,4 +1,4 @@
-"""How an op says what it does to each axis. Streaming, resizing, batching and the rewrites all read this."""
+"""Axis maps, by which an op says what it does to each axis. Streaming, resizing, batching and rewrites read them."""
 
 from __future__ import annotations
 
@@ -20,10 +20,11 @@ class Effect(Enum):
 
 
 class Shifted(NamedTuple):
-    """The axis gains steps `before` and `after` it, or loses them if negative. Then a window slides over it.
+    """The effect of padding, cropping or a sliding window.
 
-    Step i is made from `reach` + 1 steps, the first of which is step i * `stride` - `before` of the input. `fill` is
-    the number that the gained steps hold, where they hold one; else they may copy the nearest step.
+    The axis gains `before` steps in front and `after` steps at the end; a negative number crops. Step i of the output
+    is made from `reach` + 1 steps, starting at step i * `stride` - `before` of the input. `fill` is the number that the
+    padding holds, or None if it is not known to be one number.
     """
 
     before: int
@@ -34,15 +35,15 @@ class Shifted(NamedTuple):
 
 
 class Last(NamedTuple):
-    """Only the last `steps` steps are read."""
+    """The effect of reading only the last `steps` steps."""
 
     steps: int
 
 
 class Expanded(NamedTuple):
-    """Each step makes `steps` steps in a row, with the `reach` steps before it. The axis then gains steps `after` it.
+    """The effect of upsampling: each step becomes `steps` steps, and the axis then gains `after` steps at the end.
 
-    The steps before the first one count as zeros.
+    Each step also reads the `reach` steps before it. Steps before the first one count as zeros.
     """
 
     steps: int
@@ -54,9 +55,9 @@ AnyEffect: TypeAlias = Effect | Shifted | Last | Expanded
 
 
 class Axis(NamedTuple):
-    """One axis on its way through an op: its number in each input and each output that has it, by their position.
+    """One axis on its way through an op. `inputs` and `outputs` map each port that has it to its number there.
 
-    An input that broadcasts along the axis does not have it.
+    An input that broadcasts along the axis is not listed.
     """
 
     inputs: Mapping[int, int]
@@ -70,7 +71,7 @@ AxisMap: TypeAlias = Sequence[Axis]  # an axis that is not listed is mixed
 def same_axes(
     rank: int, effects: Mapping[int, AnyEffect] = {}, inputs: Collection[int] = (0,), outputs: Collection[int] = (0,)
 ) -> list[Axis]:
-    """For an op whose axes stay where they are. They are kept, but for those in `effects`."""
+    """The map of an op whose axes stay in place. Each is kept, unless `effects` gives it another effect."""
     return [
         Axis(dict.fromkeys(inputs, axis), dict.fromkeys(outputs, axis), effects.get(axis, Effect.KEPT))
         for axis in range(rank)
@@ -83,12 +84,12 @@ def mixing(*axes: int) -> dict[int, AnyEffect]:
 
 
 def moved_axes(sources: Iterable[int], targets: Iterable[int], port: int = 0) -> list[Axis]:
-    """Each of the `sources`, axes of one input, is kept as the axis of the output that stands beside it."""
+    """The map in which axis `sources[i]` of the input at `port` is kept as axis `targets[i]` of the output."""
     return [Axis({port: source}, {0: target}) for source, target in zip(sources, targets)]
 
 
 def broadcast_axes(*shapes: Shape) -> list[Axis]:
-    """For inputs that broadcast against each other as in NumPy."""
+    """The map of an op whose inputs broadcast against each other as in NumPy."""
     rank, axes = max(map(len, shapes)), []
     for axis in range(-rank, 0):
         sizes = {port: shape[axis] for port, shape in enumerate(shapes) if len(shape) >= -axis}
@@ -98,5 +99,5 @@ def broadcast_axes(*shapes: Shape) -> list[Axis]:
 
 
 def shifted(before: int, after: int, reach: int = 0, stride: int = 1, fill: float | None = None) -> AnyEffect:
-    """A `Shifted`, unless it changes nothing."""
+    """Returns a `Shifted`, or `Effect.KEPT` if that would change nothing."""
     return Shifted(before, after, reach, stride, fill) if before or after or reach or stride > 1 else Effect.KEPT

@@ -36,7 +36,7 @@ class Op(Record):
     is_pure: ClassVar[bool] = True  # equal inputs give equal results, so it may be folded or shared
     data_inputs: ClassVar[int | None] = None  # how many inputs (None: all) supply elements; the others are settings
     broadcasts: ClassVar[bool] = False  # an input of size 1 serves for an axis of any size
-    any_layout: ClassVar[bool] = False  # it takes axes in any order and number, once `renumbered` says where they are
+    any_layout: ClassVar[bool] = False  # it works at any rank and in any order of axes, once `renumbered`
 
     def __init_subclass__(cls, ir: str | None = None, ir_type: str = "", ir_inputs: tuple[str, ...] = ()) -> None:
         super().__init_subclass__()
@@ -55,7 +55,7 @@ class Op(Record):
         return ()
 
     def axis_map(self, result: TensorType, *inputs: Any) -> AxisMap:
-        """From the types of its first output and of its inputs."""
+        """What the op does to each axis, given the types of its first output and of its inputs."""
         return ()
 
     def renumbered(self, number: Callable[[int], int]) -> Self:
@@ -73,15 +73,15 @@ class Op(Record):
         return False
 
     def content(self, result: TensorType, *inputs: TensorType) -> Shape | None:
-        """The result's elements as dimensions, given that all inputs have theirs."""
+        """The result's elements as symbolic dimensions, or None. It is called only if those of all inputs are known."""
         return None
 
     def view(self, shape: tuple[int, ...], data: np.ndarray, *others: Tensor) -> np.ndarray | None:
-        """The result as a view of the first input, where that needs no copy."""
+        """The constant result as a NumPy view of the first input, or None if that would need a copy."""
         return None
 
     def read_region(self, region: Region, shape: tuple[int, ...], *inputs: Tensor) -> np.ndarray | None:
-        """One region of a constant result of `shape`, where that needs only part of the inputs."""
+        """Computes one region of a constant result of `shape` from part of the inputs, or returns None if it cannot."""
         return None
 
 
@@ -130,7 +130,7 @@ class InputDims(Op):
 
 
 class ReadValue(Op, ir="opset6"):
-    """What the previous call assigned to the variable; on the first call and after a reset, the input."""
+    """Reads a variable: what the previous call assigned or, on the first call and after a reset, this op's input."""
 
     variable_id: str
     free_axes: tuple[int, ...] = ()  # along these, the assigned values may differ in size from the first
@@ -146,7 +146,7 @@ class ReadValue(Op, ir="opset6"):
 
 
 class Assign(Op, ir="opset6"):
-    """Keeps its input for the next call's `ReadValue`. It lives although nothing reads it."""
+    """Stores its input for the next call's `ReadValue`. It has no output, and is never pruned."""
 
     variable_id: str
     is_pure: ClassVar[bool] = False

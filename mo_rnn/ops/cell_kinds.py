@@ -19,18 +19,18 @@ SIGMOID, TANH, RELU = Activation("sigmoid"), Activation("tanh"), Activation("rel
 
 
 class CellKind(Record):
-    """A subclass sets these attributes, and gives the equations of one step."""
+    """A kind of recurrent cell. A subclass sets these attributes, and gives the equations of one step."""
 
     name: ClassVar[str]
     gate_order: ClassVar[str]  # a letter for each row block of the weights, in the order that the kernel takes
-    candidates: ClassVar[str] = ""  # the letters among them that are no gates
-    activations: ClassVar[tuple[Activation, ...]]  # the usual ones, the gates' first
+    candidates: ClassVar[str] = ""  # the letters of the blocks that are candidates, not gates
+    activations: ClassVar[tuple[Activation, ...]]  # the defaults, starting with that of the gates
     states: ClassVar[tuple[str, ...]] = ("h",)  # h, or h and c
-    kernel: ClassVar[str | None] = None  # the IR's ops KERNELSequence and KERNELCell compute it
-    other_kernel_activations: ClassVar[tuple[tuple[Activation, ...], ...]] = ()
+    kernel: ClassVar[str | None] = None  # "LSTM" means that the IR's LSTMSequence and LSTMCell compute it
+    other_kernel_activations: ClassVar[tuple[tuple[Activation, ...], ...]] = ()  # further ones that the kernel takes
 
     def step(self, cell: Any, from_input: Any, *states: Any) -> list[Any]:
-        """The next states. `cell` is a `library.cells.Equations`, and `from_input` is x W plus the bias."""
+        """Builds the next states. `cell` is a `library.cells.Equations`, and `from_input` is x W plus the bias."""
         raise NotImplementedError
 
     def __repr__(self) -> str:

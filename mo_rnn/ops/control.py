@@ -42,7 +42,7 @@ class Loop(Op, ir="opset5"):
     states: int
     sequences: int
     block: int = 0
-    cut_axis: ClassVar[int] = 0  # another only in a loop that is spelled for a runtime to match
+    cut_axis: ClassVar[int] = 0  # only a subclass that imitates a runtime's fusion pattern changes it
 
     @property
     def bodies(self) -> tuple[Body, ...]:
@@ -95,7 +95,7 @@ class If(Op, ir="opset8"):
 
 
 def _seen_from_outside(types: list[TensorType], inputs: Sequence[TensorType], also: Dim = 0) -> tuple[TensorType, ...]:
-    """A symbol that a body made up stands for another number in each run of it, so it must not leak."""
+    """Replaces the symbols that a body made up by new ones, since they may be other numbers in each run of the body."""
     given = [also, *(dim for x in inputs for dim in x.shape + (x.content or ()))]
     outer = {symbol for dim in given for symbol in dims.symbols(dim)}
 
@@ -106,7 +106,10 @@ def _seen_from_outside(types: list[TensorType], inputs: Sequence[TensorType], al
 
 
 class Require(Op):
-    """Its first input, provided that the second, a bool scalar, is true. Otherwise the IR's outputs are all NaN."""
+    """Passes its first input on, and requires the second, a bool scalar, to be true.
+
+    If not, the IR's outputs are NaN.
+    """
 
     data_inputs = 1
     any_layout = True

@@ -20,7 +20,10 @@ from .movement import content_array
 
 
 class Elementwise(Op):
-    """`function` computes it on arrays; `on_dims`, where given, on dimensions, returning None if it cannot tell."""
+    """The base of the elementwise ops. `function` computes the op on arrays.
+
+    `on_dims`, if given, computes it on symbolic dimensions, and returns None where it cannot tell the result.
+    """
 
     function: ClassVar[Callable[..., Any]]
     on_dims: ClassVar[Callable[..., Dim | None] | None] = None
@@ -69,7 +72,7 @@ def _equal(a: Dim, b: Dim) -> int | None:
 
 
 def _of_sizes(function: Callable[[Dim, Dim], Dim]) -> Callable[[Dim, Dim], Dim | None]:
-    """Truncating and flooring agree where nothing is negative."""
+    """Limits `function` to operands that are not negative, where truncating and flooring division agree."""
     return lambda a, b: function(a, b) if dims.at_most(0, a) and dims.at_most(0, b) else None
 
 
@@ -139,13 +142,13 @@ class Equal(Predicate, ir="opset1"):
 
 
 class Less(Predicate, ir="opset1"):
-    """Also a > b, as b < a."""
+    """There is no Greater: a > b is built as b < a."""
 
     function, on_dims = np.less, _less
 
 
 class LessEqual(Predicate, ir="opset1"):
-    """Also a >= b, as b <= a."""
+    """There is no GreaterEqual: a >= b is built as b <= a."""
 
     function, on_dims = np.less_equal, lambda a, b: _less(a, b + 1)
 
@@ -198,13 +201,13 @@ class Convert(Elementwise, ir="opset1"):
 
 
 class ExactConvert(Convert, ir="opset1", ir_type="Convert"):
-    """Of floats that stand for integers of the destination type already."""
+    """A cast of floats that are known to be whole numbers within the range of the destination type."""
 
 
 class Dequantize(Elementwise):
-    """(quantized - zero_point) * scale, from inputs quantized, scale and zero_point, in the scale's type.
+    """Computes (quantized - zero_point) * scale in the scale's type. Inputs: quantized, scale, zero_point.
 
-    One op, so that weights made by it can be stored compressed, however they are rearranged afterwards.
+    It is a single op so that its weights can be stored compressed, however they are rearranged afterwards.
     """
 
     function = lambda quantized, scale, zero: (quantized.astype(scale.dtype) - zero.astype(scale.dtype)) * scale  # noqa: E731

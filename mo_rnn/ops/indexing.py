@@ -112,7 +112,7 @@ class GatherElements(Movement, ir="opset6"):
 
 
 def _shared_axes(inputs: Sequence[TensorType], indexed: int) -> list[Axis]:
-    """The axes along which data and indices go side by side. Where the indices are shorter, they crop the data."""
+    """The axes that data and indices share. An axis along which the indices are shorter is cropped, not kept."""
     data, indices = inputs[:2]
     axes = same_axes(data.rank, inputs=range(len(inputs)))
     return [axes[axis] for axis in range(data.rank) if axis != indexed and data.shape[axis] == indices.shape[axis]]
@@ -169,7 +169,7 @@ def _scatter(data: np.ndarray, index: tuple[np.ndarray, ...], updates: np.ndarra
 
 
 def _written_axes(rank: int, whole: int, updates: TensorType) -> list[Axis]:
-    """For a write that addresses the leading axes, and takes the last `whole` ones from the `updates` as they are."""
+    """The map of a write that indexes the leading axes, and takes the last `whole` axes from the `updates`."""
     addressed = same_axes(rank - whole, mixing(*range(rank)))
     return addressed + [Axis({0: rank - i, 2: updates.rank - i}, {0: rank - i}) for i in range(1, whole + 1)]
 
@@ -240,7 +240,7 @@ class TopK(Op, ir="opset11"):
 
 
 class EmptyList(Op):
-    """A tensor list of the given length, before anything tells its elements' shape. See `mo_rnn.graph.lists`."""
+    """A tensor list of the given length, whose items have no shape yet. See `mo_rnn.graph.lists`."""
 
     dtype: DType
 

@@ -27,7 +27,7 @@ def content_array(x: TensorType) -> np.ndarray:
 
 
 class Movement(Op):
-    """The first `data_inputs` inputs (None: all) supply the elements, and the others say where they go."""
+    """An op that only moves elements. The first `data_inputs` inputs (None: all) supply them; the rest are settings."""
 
     data_inputs: ClassVar[int | None] = 1
 
@@ -127,7 +127,7 @@ class Slice(Movement, ir="opset8", ir_inputs=("steps", "axes")):
         return {}
 
     def span(self, data: TensorType, start: TensorType, stop: TensorType) -> tuple[Dim, Dim] | None:
-        """Start and stop counted from the front and clamped, if their signs are known."""
+        """Start and stop, counted from the front and clamped to the axis. None if their signs are not known."""
         size = data.shape[self.axis]
         low, high = (0, size) if self.step > 0 else (-1, size - 1)
 
@@ -181,7 +181,7 @@ class Slice(Movement, ir="opset8", ir_inputs=("steps", "axes")):
 
 
 class Reverse(Movement):
-    """Of one element it changes nothing, but it is not folded: it tells a stream that a lone step runs backwards."""
+    """Reverses one axis. It is not folded away at size 1, so that a stream still sees that time runs backwards."""
 
     axis: int
     any_layout = True

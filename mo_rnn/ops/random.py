@@ -11,9 +11,9 @@ from .base import Op
 
 
 class RandomUniform(Op, ir="opset8"):
-    """Other float32 numbers each time it runs. Inputs: a shape, and the scalars low and high; high is never drawn.
+    """Draws new float32 numbers on each run, from low up to but not including high. Inputs: shape, low, high.
 
-    Ops of one `seed` and `stream` draw the same numbers, so the last phase gives each a stream of its own.
+    Ops with the same `seed` and `stream` draw the same numbers, so the last phase gives each op its own stream.
     """
 
     seed: int = 0

@@ -1,4 +1,4 @@
-"""The one recurrent layer that every framework's becomes."""
+"""The recurrent ops. Every framework's layers become `RNNSequence`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class Steps(NamedTuple):
-    """The multiples of `size`, from `low` to `high` times it."""
+    """A fixed-point grid: the multiples of `size`, from `low * size` to `high * size`."""
 
     size: float
     low: int
@@ -24,7 +24,7 @@ class Steps(NamedTuple):
 
 
 class Cell(Record):
-    """What one step computes. A clip of 0 is no clip."""
+    """The settings of a recurrent cell. A clip of 0 means no clip."""
 
     kind: CellKind  # may be given as "lstm", "gru" or "rnn"
     hidden_size: int
@@ -45,7 +45,7 @@ class Cell(Record):
 class Ports(NamedTuple, Generic[T]):
     """The inputs of a recurrent op, for batch N, time T, D features, G gates of H units, and P outputs.
 
-    P is H unless there is a projection. What is None is zero or absent.
+    P is H unless there is a projection. An input that is None counts as zero, or as absent.
     """
 
     x: T  # [N, T, D] or [T, N, D]; for a single step [N, D]
@@ -64,7 +64,7 @@ class Ports(NamedTuple, Generic[T]):
 
 
 class Recurrent(Op):
-    """`gate_order` names the row blocks of the weights, with the letters of the cell's kind."""
+    """The base of a layer and of a single step. `gate_order` names the weights' row blocks, by the kind's letters."""
 
     cell: Cell
     gate_order: str
@@ -103,11 +103,12 @@ class Recurrent(Op):
 
 
 def _numbered(**axes: int) -> dict[int, int]:
+    """Turns axes by port name into axes by port number."""
     return {Ports._fields.index(name): axis for name, axis in axes.items()}
 
 
 def _rows_of(ports: Ports[TensorType], batch: dims.Dim, **axes: int) -> dict[int, int]:
-    """The inputs that have a row for each of the `batch`. Those that `axes` does not name have them first."""
+    """The batch axis of each input that has one, by port. It is axis 0, unless `axes` gives another."""
     axes = {"x": 0, "h0": 0, "c0": 0, "lengths": 0, "mask": 0} | axes
     given = {name: x for name in axes if (x := getattr(ports, name))}
     return _numbered(**{name: axes[name] for name, x in given.items() if x.shape[axes[name]] != 1 or batch == 1})
@@ -126,7 +127,7 @@ class RNNSequence(Recurrent):
     direction: str = "forward"  # or "reverse"
     masked_output: str = "zero"
     may_swap: bool = False  # see `CellStep`
-    has_all_rows: bool = False  # likewise
+    has_all_rows: bool = False  # see `CellStep`
 
     def infer(self, *inputs: Any) -> tuple[TensorType, ...]:
         ports: Ports[TensorType] = Ports(*inputs)
@@ -147,8 +148,8 @@ class RNNSequence(Recurrent):
 class CellStep(Recurrent):
     """One step, on its way to becoming part of an `RNNSequence`. Inputs: `Ports`. Outputs: h; for an LSTM also c."""
 
-    may_swap: bool = False  # the source spells a lone step in which h0 and a part of x could each be the state
-    has_all_rows: bool = False  # the source refuses a state of a free size that turns out to have just one row
+    may_swap: bool = False  # it is a single step in which either h0 or a part of x may be the real state
+    has_all_rows: bool = False  # the source does not broadcast states, so each has as many rows as x
 
     def infer(self, *inputs: Any) -> tuple[TensorType, ...]:
         ports: Ports[TensorType] = Ports(*inputs)
@@ -167,4 +168,4 @@ class NativeLayer(Op):
 
 
 class NativeSequence(NativeLayer):
-    """One that takes all steps, and not just one."""
+    """A native layer that runs a whole sequence, as opposed to one step."""

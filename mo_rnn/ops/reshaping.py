@@ -85,7 +85,11 @@ class Reshape(Reshaping, ir="opset1"):
 
 
 def _copied_if_zero(data: TensorType, axis: int, dim: Dim, is_open: bool) -> Dim:
-    """A computed size may turn out to be 0 too. That matters only where the data may then have elements, and fit."""
+    """The size that `dim` in a target stands for under `special_zero`, where 0 copies the input's size.
+
+    A computed size may turn out to be 0 at run time. That is ignored if the data would be empty then anyway. `is_open`
+    tells whether the target has a -1.
+    """
     if dim == 0:
         return data.shape[axis_in(data.rank, axis)]
     if axis >= data.rank or not is_size(dim) or not dims.may_equal(dim, 0):
@@ -108,6 +112,7 @@ def _empties(dim: Dim, size: Dim) -> bool:
 
 
 def _left_over(shape: Shape, taken: list[Dim]) -> Dim:
+    """The size that -1 stands for, when the target's other sizes are `taken`."""
     rest, divisors = list(shape), []
     for dim in taken:
         if dim in rest:

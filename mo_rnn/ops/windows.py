@@ -17,7 +17,7 @@ from .base import Op
 
 
 class Windowed(Op):
-    """With `auto_pad` "same_upper" or "same_lower", the pads follow from the input's size."""
+    """The base of the ops that slide a window. With `auto_pad` "same_upper" or "same_lower", the pads are computed."""
 
     strides: tuple[int, ...]
     dilations: tuple[int, ...]
@@ -26,6 +26,7 @@ class Windowed(Op):
     auto_pad: str
 
     def extents(self, kernel: Sequence[Dim]) -> list[Dim]:
+        """How many input elements the dilated kernel spans along each axis."""
         return [(size - 1) * dilation + 1 for size, dilation in zip(kernel, self.dilations)]
 
     def output_space(self, data: TensorType, kernel: Sequence[Dim]) -> list[Dim]:
@@ -41,7 +42,7 @@ class Windowed(Op):
         return space
 
     def pads(self, space: Sequence[Dim], kernel: Sequence[Dim]) -> list[tuple[Any, Any]]:
-        """For each axis, the amounts before and after."""
+        """The padding before and after each spatial axis."""
         if self.auto_pad == "explicit":
             return list(zip(self.pads_begin, self.pads_end))
         axes = zip(space, self.extents(kernel), self.strides)
@@ -59,7 +60,7 @@ class Windowed(Op):
         return _without_channels(data.rank, effects)
 
     def windows(self, data: np.ndarray, kernel: Sequence[int], fill: float) -> np.ndarray:
-        """[batch, channels, *output space, *kernel]."""
+        """Every window of the padded data, as [batch, channels, *output space, *kernel]."""
         extents: list[Any] = self.extents(kernel)
         padded = np.pad(data, [(0, 0), (0, 0), *self.pads(data.shape[2:], kernel)], constant_values=fill)
         view = np.lib.stride_tricks.sliding_window_view(padded, extents, tuple(range(2, data.ndim)))
@@ -141,7 +142,10 @@ class TransposedConvolution(Windowed, ir="opset1", ir_type="GroupConvolutionBack
         return full[(slice(None), slice(None), *kept)]
 
     def axis_map(self, result: TensorType, *inputs: TensorType) -> AxisMap:
-        """With a stride of 1 it is a convolution that pads by its reach, less what it crops."""
+        """At a stride of 1 it acts as a convolution that pads by its reach, less what it crops.
+
+        Otherwise it upsamples.
+        """
         effects = mixing(*range(2, result.rank))
         for index, extent in enumerate(self.extents(inputs[1].shape[-len(self.strides) :])):
             if self.strides[index] == 1 and isinstance(reach := extent - 1, int):

@@ -49,29 +49,29 @@ class Layout(NamedTuple):
 
 
 class Stream(NamedTuple):
-    """How a model is fed in chunks. Where the graph has a symbol for a length, `chunks` gives its size in the IR."""
+    """How a model is fed in chunks. `chunks` and `file_lengths` have one entry for each of the `time_axes`."""
 
     time_axes: tuple[tuple[str, int], ...]  # an input and its axis
-    chunks: tuple[Dimension, ...]
+    chunks: tuple[Dimension, ...]  # the length in the IR; up to the deploy phase, the graph may have a symbol for it
     file_lengths: tuple[int | None, ...]  # None where the file leaves it free
 
 
 class Int8Level(enum.IntEnum):
-    """How far a layer may go to 8 bits."""
+    """How much of a layer may use 8 bits. Each level includes the one before it."""
 
     FLOATS = 0
-    WEIGHTS = 1  # are stored so
-    PRODUCTS = 2  # are computed so, with an input of unknown range scaled anew at each call
-    KERNEL = 3  # it may also rely on a calibrated range, and take the integer kernel
+    WEIGHTS = 1  # its weights are stored in 8 bits
+    PRODUCTS = 2  # its products are computed in 8 bits; an input of unknown range is scaled at each call
+    KERNEL = 3  # it may rely on a calibrated range, and run on the integer kernel
 
 
 class Int8Plan(NamedTuple):
-    """What `--compress_to_int8` has settled. Layers go by the names of their source nodes."""
+    """What the search of `--compress_to_int8` has decided. Layers are named by their source nodes."""
 
     levels: tuple[tuple[str, Int8Level], ...] = ()
-    ranges: tuple[tuple[str, float, float], ...] = ()  # of their inputs, from calibration
-    by_matmul: bool = False  # and not by a 1x1 convolution
-    is_probing: bool = False  # the layers stay in floats, and further outputs give those ranges
+    ranges: tuple[tuple[str, float, float], ...] = ()  # the calibrated range of each layer's input
+    by_matmul: bool = False  # integer products are MatMuls, and not 1x1 convolutions
+    is_probing: bool = False  # a calibration run: the layers stay in floats, and extra outputs give the ranges
 
     def range_of(self, layer: str) -> tuple[float, float] | None:
         return next(((low, high) for name, low, high in self.ranges if name == layer), None)
@@ -104,7 +104,7 @@ class Options(Record):
     forms: tuple[tuple[str, str], ...] = ()  # a layer's name, or "" for all, and the form that it is to take
     tune: bool = False
     tune_with: Path | None = None
-    tune_threads: int = 0  # the runtime's own number
+    tune_threads: int = 0  # 0 leaves the number to the runtime
     tune_precision: str | None = None
 
     framework: str | None = None
@@ -120,7 +120,7 @@ class Options(Record):
     state_pairs: tuple[tuple[str, str], ...] = ()  # an input, and the output that is fed back into it
     data_inputs: tuple[str, ...] = ()
     stream: Stream | None = None  # no keyword sets it: it is found before the deploy phase
-    may_hide_batch: bool = True  # nor this: it is false while the planning has yet to follow the batch axis
+    may_hide_batch: bool = True  # no keyword sets it: it is false while the batch axis must stay traceable
 
     mean_values: tuple[ChannelValues, ...] = ()
     scale_values: tuple[ChannelValues, ...] = ()

@@ -1,4 +1,4 @@
-"""The keywords of `convert_model`, and their way to `Options`. Each takes its flag's text, or Python values."""
+"""Turns the keywords of `convert_model` into `Options`. Each keyword takes its flag's text, or Python values."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 ShapeLike: TypeAlias = str | Sequence[Dimension | str]
 Channels: TypeAlias = str | Sequence[float] | Mapping[str, Sequence[float]]
 
-_MOST_CALIBRATION_ITEMS = 1000  # that are taken from an iterable, which may have no end
+_MOST_CALIBRATION_ITEMS = 1000  # an iterable of items may be endless
 
 
 class Keywords(TypedDict, total=False):
@@ -75,7 +75,7 @@ class Keywords(TypedDict, total=False):
 
 
 def read_options(keywords: Mapping[str, Any]) -> Options:
-    """Reads each keyword alone, and then joins those that are spellings of one option."""
+    """Reads each keyword, merges those that spell the same option, and refuses combinations that contradict."""
     if unknown := [name for name in keywords if name not in Keywords.__annotations__]:
         raise OptionError(f"there is no option {unknown[0]!r}")
     given = {name: _read(name, value) for name, value in keywords.items() if value is not None}
@@ -131,7 +131,7 @@ def _inputs(value: Any) -> tuple[InputSpec, ...]:
 
 
 def _input(item: Any) -> InputSpec:
-    """A name, an `InputSpec`, or a tuple of its fields."""
+    """Reads one input: a name, an `InputSpec`, or a tuple of its fields."""
     import numpy as np
 
     spec = item if isinstance(item, InputSpec) else InputSpec(item) if isinstance(item, str) else InputSpec(*item)
@@ -260,7 +260,7 @@ def _extensions(value: Any) -> tuple[Path | ModuleType, ...]:
 
 
 def _alike(values: Iterable[Any]) -> bool:
-    """Tells a tuple of inputs from the tuple of one input's name and shape."""
+    """Whether all values have one type. That tells a tuple of inputs from one input's (name, shape)."""
     return len({type(value) for value in values}) <= 1
 
 

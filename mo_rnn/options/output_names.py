@@ -7,12 +7,12 @@ from pathlib import Path
 
 
 def default_name(model: Path) -> str:
-    """A folder's name, or a file's less its last extension."""
+    """The model's name when none is given: a folder's name, or a file's without its last extension."""
     return (os.path.basename(os.path.abspath(model)) if os.path.isdir(model) else model.stem) or "model"
 
 
 def folder_and_name(destination: str | os.PathLike[str]) -> tuple[Path, str | None]:
-    """Reads "ir/asr.xml" and "ir/asr"; "ir/" and an existing folder give no name."""
+    """Splits a destination such as "ir/asr.xml" or "ir/asr". For "ir/" or an existing folder, the name is None."""
     path = Path(destination)
     if os.fspath(destination).endswith(("/", os.sep)) or os.path.isdir(path):
         return path, None

@@ -1,4 +1,4 @@
-"""The small languages of the flags: input lists, shapes, channel values, layouts and transforms."""
+"""Parses the text of the flags: input lists, shapes, channel values, layouts and transforms."""
 
 from __future__ import annotations
 
@@ -101,7 +101,7 @@ def _number(text: str) -> float:
 
 
 def _words(text: str) -> list[str]:
-    """Commas or spaces part them. Nothing between two commas is a word too, so that it is reported."""
+    """Splits at commas and spaces. Two commas in a row give an empty word, which the caller then reports."""
     if not text.strip():
         return []
     return [word for part in text.strip().removesuffix(",").split(",") for word in part.split() or [""]]

@@ -92,7 +92,7 @@ class Scope:
 
 
 class Body:
-    """What an extractor gets for a graph attribute. Calling it extracts the graph on the arguments, with `b`."""
+    """A graph attribute, as an extractor gets it. `body(b, *arguments)` extracts the graph and returns its outputs."""
 
     def __init__(self, source: SourceGraph, scope: Scope) -> None:
         self.source, self.scope = source, scope
@@ -146,7 +146,7 @@ class Extraction:
 
 
 def _check_results(node: SourceNode, results: Sequence[Any]) -> None:
-    """Catches a plugin's likeliest slips here, since a later node would get the blame."""
+    """Reports a plugin's extractor that returns no `Value`. Otherwise a later node would be blamed for it."""
     for name, result in itertools.zip_longest(node.outputs, results):
         if name and (result is None or isinstance(result, str | int | float | np.ndarray | Op)):
             what = "nothing" if result is None else f"a {type(result).__name__}"
@@ -155,6 +155,7 @@ def _check_results(node: SourceNode, results: Sequence[Any]) -> None:
 
 @functools.cache
 def _special_keywords(function: Callable[..., Any]) -> tuple[str, ...]:
+    """Which of the keywords `node` and `scope` the extractor asks for."""
     code = getattr(function, "__code__", None)
     keywords = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount] if code else ()
     return tuple(name for name in keywords if name in ("node", "scope"))
@@ -163,6 +164,7 @@ def _special_keywords(function: Callable[..., Any]) -> tuple[str, ...]:
 def _signature_mismatch(
     signature: inspect.Signature, inputs: list[Any], keywords: dict[str, Any]
 ) -> ConversionError | None:
+    """The error for a node whose inputs or attributes do not fit its extractor's signature; None if they fit."""
     open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values())
     if not open_ended and (unknown := [name for name in keywords if name not in signature.parameters]):
         return UnsupportedError(f"the attribute {unknown[0]!r} is not supported")

@@ -39,7 +39,7 @@ class SourceNode(NamedTuple):
                 yield from value
 
     def needs(self) -> list[str]:
-        """The tensors that it reads, also from within its bodies."""
+        """The tensors that the node reads or waits for, including those that its bodies read."""
         names = [name for name in (*self.inputs, *self.after) if name is not None]
         for body in self.bodies():
             names += body.captures()
@@ -82,7 +82,7 @@ class SourceGraph:
         self._schedule: Schedule | None = None
 
     def schedule(self, outputs: Iterable[str] | None = None, given: Collection[str] = ()) -> Schedule:
-        """The nodes that `outputs` (default: the graph's) need, short of the `given` tensors, each after its inputs."""
+        """The nodes that `outputs` (default: the graph's) need, each after its inputs. It stops at `given` tensors."""
         if outputs is None:
             self._schedule = self._schedule or self.schedule(self.outputs, {x.name for x in self.inputs})
             return self._schedule
@@ -97,6 +97,10 @@ class SourceGraph:
     def _reach(
         self, wanted: list[str], given: Collection[str], done: dict[int, SourceNode], reached: dict[str, None]
     ) -> None:
+        """Adds the producers of `wanted` to `done`, depth first.
+
+        It does not recurse, since unrolled graphs are deep.
+        """
         path: list[tuple[SourceNode | None, Iterator[str]]] = [(None, iter(wanted))]
         on_path: set[int] = set()
         while path:
@@ -114,7 +118,7 @@ class SourceGraph:
                     done[id(finished)] = finished
 
     def captures(self) -> list[str]:
-        """The tensors of outer graphs that it reads."""
+        """The tensors of outer graphs that this graph reads."""
         own = {x.name for x in self.inputs}
         return [name for name in self.schedule().leaves if name not in own and name not in self.constants]
 
@@ -133,10 +137,10 @@ class SourceModel(NamedTuple):
     call: Callable[..., Any] | None = None  # stands in for `Scope.call`, where a format calls extractors its own way
     output_ranks: Mapping[str, int] = {}  # as the file declares them; they only settle what `guessing` leaves open
     side_files: Sequence[Path] = ()  # the other files that it is read from, which the IR must not replace
-    awaited: Sequence[SourceNode] = ()  # its runtime runs them although nothing reads them, perhaps for an effect
-    has_float64: bool = False  # its front end has narrowed some to float32, so the graph no longer shows it
+    awaited: Sequence[SourceNode] = ()  # nodes that the source runs although nothing reads them, perhaps for an effect
+    has_float64: bool = False  # the file has float64 tensors, which its front end has narrowed to float32
     metadata: Mapping[str, Any] = {}  # what the file says besides the graph: texts, bytes, numbers or lists of them
-    takes_any_size: bool = False  # its inputs' shapes are only those of an example, and its ops read their sizes
+    takes_any_size: bool = False  # the input shapes are only an example's, and the ops read sizes at run time
 
     def tensor_named(self, name: str) -> str:
         """The tensor that a user means by a tensor's or a node's name."""

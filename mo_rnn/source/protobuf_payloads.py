@@ -29,7 +29,10 @@ _MARK = os.urandom(8).hex().encode()
 
 
 def parse(kind: type[AnyMessage], file: MappedFile, payload_fields: Collection[str]) -> AnyMessage:
-    """`payload_fields` are full names, such as "onnx.TensorProto.raw_data"; read them with `payload_tensor`."""
+    """Parses `file` as a message of this `kind`, and leaves its large payloads in the file.
+
+    `payload_fields` are full names, such as "onnx.TensorProto.raw_data". Read those fields with `payload_tensor`.
+    """
     from google.protobuf.message import DecodeError  # formats without protobuf need not load it
 
     try:
@@ -71,6 +74,7 @@ def _varint(number: int) -> bytes:
 
 
 def _strip(data: Any, position: int, end: int, descriptor: Any, payload_fields: Collection[str], depth: int) -> bytes:
+    """Copies one message's bytes, with a note in place of each large payload in it or in its submessages."""
     pieces, kept_from = [], position
     while end - position >= _LARGE and depth < _DEEPEST:
         tag, length_at = read_varint(data, position)

@@ -13,7 +13,10 @@ from ..registration.declarations import Extractor, declared
 
 
 def extractor_table(format: str, table: Mapping[str, Op | Callable[..., Any]]) -> None:
-    """A key lists op types, with spaces between. Its value is their extractor, or an op that takes their inputs."""
+    """Declares an extractor for each op type in the table's keys, which list them with spaces between.
+
+    A value is an extractor, or an op that takes the source op's inputs as they are.
+    """
     caller = sys._getframe(1)
     place = f"{caller.f_code.co_filename}:{caller.f_lineno}"
     entries = declared.setdefault(caller.f_globals["__name__"], [])
@@ -23,7 +26,7 @@ def extractor_table(format: str, table: Mapping[str, Op | Callable[..., Any]]) -
 
 
 class _OneOp:
-    """An extractor with no code of its own, so errors show the `place` of its table."""
+    """The extractor that adds one op. It has no source code of its own, so errors show the `place` of its table."""
 
     def __init__(self, op: Op, place: str) -> None:
         self.op, self.place = op, place

@@ -1,4 +1,4 @@
-"""The error for ops that have no extractor: all of them at once, and the start of a plugin."""
+"""The error for ops that have no extractor. It lists them all, and gives the skeleton of a plugin for them."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def _skeleton(format: str, nodes: Sequence[SourceNode], override: bool) -> str:
 
 
 def _parameters(nodes: Sequence[SourceNode]) -> list[str]:
-    """What only some of the nodes have is optional."""
+    """The skeleton's parameters. An input or attribute that only some of the nodes have is optional."""
     fewest, most = (extreme(len(node.inputs) for node in nodes) for extreme in (min, max))
     attributes = _attributes(nodes)
     if most > _MOST_NAMED_INPUTS or not all(map(_is_free_name, attributes)):

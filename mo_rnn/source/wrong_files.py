@@ -1,4 +1,4 @@
-"""Names what a file is when it is not the model that the user takes it for."""
+"""Says what a file really is when it is not a model: a web page, an archive, a Git LFS pointer and so on."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _KINDS = (
 
 
 def wrong_file(path: Path, taken_for: str = "") -> ModelError | None:
-    """The error that says what the file at `path` is, if its first bytes tell that it is not the format `taken_for`."""
+    """An error that names the file's kind, if its first bytes show that it is not of the format `taken_for`."""
     if not path.is_file():
         return None
     with path.open("rb") as file:

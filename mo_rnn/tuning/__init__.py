@@ -1,7 +1,7 @@
 """`--tune`: converts a model in several ways, times each IR on this machine, and keeps the fastest options.
 
-It tries one change at a time on top of the best options so far. Options are all that it changes, so the same flags give
-the same IR again.
+It tries one change at a time on top of the best options so far. It changes nothing but options, so the flags that it
+prints give the same IR without timing.
 """
 
 from __future__ import annotations
@@ -33,6 +33,8 @@ MOST_SECONDS = 300  # after these, no further change is tried
 
 
 class _Contender(NamedTuple):
+    """One way to convert the model, ready to be timed."""
+
     options: Options
     layers: Sequence[RecurrentLayer]
     xml: Path
@@ -47,7 +49,7 @@ def tune(
     convert: Callable[[Options], Graph],
     progress: Callable[[str, float], None],
 ) -> Tuning:
-    """`convert` converts the `source` with other options."""
+    """Runs the search. `convert` converts the `source` with the options that it is given."""
     deadline = time.monotonic() + MOST_SECONDS
     progress("tune: convert", 0)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -61,7 +63,7 @@ def tune(
                 else:
                     search.findings.append(Finding(change.title, problem="not tried, since the time was up"))
 
-        attempt(changes.of_rewrites(options, search.has_usual_body), 0)  # first, since they settle which layers exist
+        attempt(changes.of_rewrites(options, search.has_usual_body), 0)  # these decide which layers exist
         attempt(changes.of_forms(options, search.best.layers), 0.5)
         return search.result()
 
@@ -109,6 +111,7 @@ class _Search:
         return Tuning(self.best.options, self._in_effect, self._shapes(), self._seconds, self.findings)
 
     def _judged(self, change: Change, challenger: _Contender) -> Finding:
+        """Compares the challenger's outputs and speed with the best so far, and keeps it if it clearly wins."""
         calls = zip(challenger.outputs, self._expected)
         if not all(is_near(got[name], wanted[name], self._tolerance) for got, wanted in calls for name in wanted):
             return Finding(change.title, problem="gives other outputs")
@@ -118,7 +121,7 @@ class _Search:
         return Finding(change.title, timing.typical(gains), is_kept)
 
     def _written(self, graph: Graph, options: Options) -> Path:
-        """The runtime maps the weights, so no IR takes the place of one that it has read."""
+        """Writes the IR to a new folder. The runtime maps a .bin that it has read, so none may be overwritten."""
         xml = Path(tempfile.mkdtemp(dir=self._folder), "model.xml")
         self._registry.emit(graph, xml, options)
         return xml

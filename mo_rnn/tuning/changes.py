@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..options import Options
 from ..summary import RecurrentLayer
 
-# These rest on estimates of cost. The others save time on any machine, or the IR needs them.
+# These rewrites rely on estimates of cost. All others save time on any machine, or are needed for a correct IR.
 _OPTIONAL_REWRITES = ("add_body_for_usual_shape", "merge_sibling_layers", "convolve_by_product", "unroll_loop")
 
 
@@ -23,7 +23,10 @@ class Change(NamedTuple):
 
 
 def of_rewrites(options: Options, has_usual_body: bool) -> list[Change]:
-    """A layer of free length can be unrolled only in the body for the usual shape, so that is asked for all."""
+    """The changes that switch off one rewrite each, and one that unrolls all layers.
+
+    A layer of free length can be unrolled only in the body for the usual shape, so it cannot be asked for by name.
+    """
     names = [name for name in _OPTIONAL_REWRITES if name not in options.disable_replacers]
     changes = [Change(f"without {name}", disabled=(name,)) for name in names]
     if has_usual_body and "" not in dict(options.forms):
@@ -32,7 +35,10 @@ def of_rewrites(options: Options, has_usual_body: bool) -> list[Change]:
 
 
 def of_forms(options: Options, layers: Sequence[RecurrentLayer]) -> list[Change]:
-    """Layers of one kind and size change together, the largest first. A form that the user has asked for stays."""
+    """The changes of form, largest layers first. Layers of one kind and size change together.
+
+    A layer whose form the user has asked for is left alone.
+    """
     asked = dict(options.forms)
     groups: dict[tuple[str, int | None, str], list[RecurrentLayer]] = {}
     for layer in sorted(layers, key=lambda layer: -(layer.size or 0)):
@@ -43,13 +49,13 @@ def of_forms(options: Options, layers: Sequence[RecurrentLayer]) -> list[Change]
 
 
 def _forms_to_try(layer: RecurrentLayer) -> tuple[str, ...]:
-    """Its own form is one of them, if it has another in a special body."""
+    """The layer's other forms. If a special body runs it in another form, its main form is tried for that too."""
     has_two_forms = layer.other_forms and layer.special_form not in ("", layer.form)
     return (layer.form, *layer.other_forms) if has_two_forms else layer.other_forms
 
 
 def _can_be_named(name: str) -> bool:
-    """Whether the text of `--forms` can spell it."""
+    """Whether the layer's name can be written in `--forms`."""
     return bool(name) and name == name.strip() and "," not in name and name.isprintable()
 
 

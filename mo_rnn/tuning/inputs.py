@@ -1,4 +1,4 @@
-"""The call that is timed: the user's own, or else one row of seeded inputs."""
+"""Chooses the inputs to time: the user's own, or else one row of seeded values."""
 
 from __future__ import annotations
 
@@ -26,16 +26,16 @@ _LONGEST = 1 << 20
 def timed_call(
     source: Any, options: Options, registry: Registry, compiled: Compiled, usual: Mapping[str, Shape]
 ) -> Arrays:
-    """`usual` holds the shapes that the IR has a body of its own for, if any."""
+    """The inputs of the timed call. `usual` holds the shapes for which the IR has a special body, if any."""
     if options.tune_with:
         return read_given(options.tune_with, FileModel(source, options, registry), compiled, Remarks())[0]
-    # Before they are lowered, the layers tell which axes are time, and which inputs are lengths.
+    # Stop before the layers are lowered, while they still show which axes are time and which inputs are lengths.
     graph = pipeline.convert(pipeline.load(source, options, registry), options, registry, lambda _: None, "deploy")
     return seeded_call(graph, 1 if compiled.states else _STEPS, usual, seed=0)
 
 
 def seeded_call(graph: Graph, steps: int, usual: Mapping[str, Shape], seed: int) -> Arrays:
-    """One row of that many `steps`, for a graph whose layers are not lowered yet."""
+    """Draws one row of inputs with that many `steps`. The graph's layers must not be lowered yet."""
     sizes = _sizes(graph, steps)
     for node in graph.parameters:
         pairs = zip(node.output.shape, usual.get(node.op.name, ()))
@@ -44,7 +44,7 @@ def seeded_call(graph: Graph, steps: int, usual: Mapping[str, Shape], seed: int)
 
 
 def _sizes(graph: Graph, steps: int) -> dict[Symbol, int]:
-    """A size that is time gives the layers that many `steps`. Any other is as small as leaves no tensor empty."""
+    """Gives each free size the least value at which the layers take `steps` steps and no tensor is empty."""
     nodes, sizes = graph.all_nodes(), {}
     lengths = [x.shape[axis] for node in nodes for x, axis in sequence_axes(node)]
     shapes = {dim for node in nodes for x in node.outputs for dim in x.shape}
@@ -55,7 +55,7 @@ def _sizes(graph: Graph, steps: int) -> dict[Symbol, int]:
 
 
 def _first_size(symbol: Symbol, sizes: Iterable[Dim], least: int) -> int:
-    """The smallest value of `symbol`, from 1 on, at which the `sizes` that grow with it alone reach `least`."""
+    """The smallest positive value of `symbol` at which all `sizes` that grow with it alone reach `least`."""
 
     def at(size: int, dim: Dim) -> int:
         return _least(dims.substitute(dim, {symbol: size}))

@@ -12,7 +12,7 @@ from .timing import LEAST_GAIN
 
 
 class Finding(NamedTuple):
-    """A change that was tried. Its `gain` is its speed over the best before it; with a `problem`, it has none."""
+    """The outcome of one change. `gain` is its speed-up over the best before it, or None if there was a `problem`."""
 
     change: str
     gain: float | None = None

@@ -26,12 +26,12 @@ def gains(incumbent: Call, challenger: Call) -> list[float]:
 
 
 def is_clear_win(gains: Sequence[float]) -> bool:
-    """Whether it is faster by a margin, and in three rounds of four."""
+    """Whether the challenger is faster by a margin, and in at least three rounds of four."""
     return typical(gains) >= LEAST_GAIN and statistics.quantiles(gains, method="inclusive")[0] > 1
 
 
 def _rounds(calls: Sequence[Call]) -> list[list[float]]:
-    """The calls take turns, so that whatever else the machine does slows all alike."""
+    """Times the calls in turns, so that other work on the machine slows them all alike."""
     rounds: list[list[float]] = []
     deadline = perf_counter() + _SECONDS
     while len(rounds) < _FEWEST_ROUNDS or perf_counter() < deadline:
