@@ -2,7 +2,8 @@
 
 Tracing unrolls a Python loop at the example's length. Once the steps are rolled up, a Slice cuts just so many steps
 out of the free axis, and any other length would silently lose steps or lack them. The lengths at which that Slice
-drops nothing are the ones that the file may have been traced at.
+drops nothing are the ones that the file may have been traced at. Steps that each have a Slice of their own do not roll
+up at a free length, since any of them might be empty. Those Slices tell the lengths in the same way.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from __future__ import annotations
 import bisect
 from collections.abc import Mapping, Sequence
 
+from .. import ops
 from ..analysis.axes import Flow
 from ..analysis.layers import sequence_axes, steps_along
 from ..analysis.roles import InputAxis, Roles
@@ -22,35 +24,52 @@ from .rolled import fixed_cuts, rolled_layers
 from .survey import Surveyor
 
 _LONGEST = 1 << 30
+_FEWEST_STEPS = 3  # of a chain that is rolled up
 
 
 def drops_steps(graph: Graph, sizes: InputSizes) -> bool:
-    """Whether a rolled chain reads only a fixed number of steps of an axis that the file calls free."""
+    """Whether a chain may read only a fixed number of steps of an axis that the file calls free."""
     return bool(_cuts_for_chains(Roles(graph, {}), sizes))
 
 
 def held_lengths(surveyor: Surveyor) -> dict[InputAxis, range]:
     """For each such axis, the lengths that the file may have been traced at. A strided window allows several."""
     sizes = surveyor.sizes
-    graph = surveyor.literal(sizes.as_in_file([*sizes.changed, *sizes.narrowed()]), "front", "middle")
-    if graph is None:
+    as_in_file = sizes.as_in_file([*sizes.changed, *sizes.narrowed()])
+    if not (graph := surveyor.literal(as_in_file, "front", "middle")):
         return {}
     roles, kept = Roles(graph, {}), surveyor.options.resize_keep
     lengths = {axis: _lengths(roles.size(axis), cuts, kept) for axis, cuts in _cuts_for_chains(roles, sizes).items()}
-    return {axis: own for axis, own in lengths.items() if own}
+    longest = {axis: own[-1] for axis, own in lengths.items() if own}
+    # The proof: the file can be read at that length, and a chain then steps along the axis.
+    if not (longest and (trial := surveyor.literal(as_in_file | longest, "front", "middle"))):
+        return {}
+    roles = Roles(trial, {})
+    return {axis: lengths[axis] for axis in longest if roles.is_stepped(axis, rolled_layers(trial))}
 
 
 def _cuts_for_chains(roles: Roles, sizes: InputSizes) -> dict[InputAxis, dict[Node, range]]:
-    """For each free axis, the Slices that cut a rolled chain's steps out of it, with the steps that each takes."""
-    chains, found = rolled_layers(roles.graph), {}
+    """For each free axis, the Slices that cut a chain's steps out of it, with the steps that each takes."""
+    chains, singles, found = rolled_layers(roles.graph), _single_step_slices(roles.graph), {}
     others = [layer for layer in roles.layers if layer not in chains]
-    for axis in filter(sizes.is_free_in_file, roles.axes() if chains else ()):
+    for axis in filter(sizes.is_free_in_file, roles.axes() if chains or singles else ()):
         flow = roles.flow(axis)
         counts = {chain.origin.unrolled_steps for chain in chains if steps_along(chain, flow.places)}
-        cuts = {cut: steps for cut, steps in fixed_cuts(flow).items() if len(steps) in counts}
+        cuts = {cut: steps for cut, steps in fixed_cuts(flow).items() if len(steps) in counts or cut in singles}
         if cuts and not _is_really_free(roles.graph, flow, others, cuts):
             found[axis] = cuts
     return found
+
+
+def _single_step_slices(graph: Graph) -> set[Node]:
+    """The Slices such as `x[t : t + 1]` along free axes, if there are enough of them for a chain."""
+    found = set()
+    for node in graph:
+        if isinstance(node.op, ops.Slice) and not isinstance(node.output.shape[node.op.axis], int):
+            start, stop = (x.scalar for x in node.inputs[1:])
+            if isinstance(start, int) and stop == start + 1:
+                found.add(node)
+    return found if len(found) >= _FEWEST_STEPS else set()
 
 
 def _is_really_free(graph: Graph, flow: Flow, layers: Sequence[Node], cuts: Mapping[Node, range]) -> bool:
@@ -77,7 +96,7 @@ def _lengths(length: Dim, cuts: Mapping[Node, range], kept: Sequence[str]) -> ra
         others = set(dims.symbols(size)) - {symbol}
         alone = dims.substitute(size, dict.fromkeys(others, 1))
         if alone != dims.substitute(size, dict.fromkeys(others, length)):
-            if "*" in kept or cut.origin.name in kept:
+            if len(steps) == 1 or "*" in kept or cut.origin.name in kept:
                 return range(0)
             raise OptionError(
                 f"the file holds {len(steps)} unrolled steps here, and the lengths of several inputs make them up",

@@ -182,6 +182,14 @@ def all_but_the_first_step(net, x, steps):
     return stack(net, waves(net, [pick(net, x, 1 + step) for step in range(steps)]))
 
 
+def by_slices(net, x, steps):
+    return net.op("Concat", *waves(net, [net.slice(x, 1, step, step + 1) for step in range(steps)]), axis=1)
+
+
+def by_a_split(net, x, steps):
+    return net.op("Concat", *waves(net, net.op("Split", x, net.ints([1] * steps), axis=1, results=steps)), axis=1)
+
+
 def gru(net, x):
     weights = [net.weight(1, 3 * WIDTH, WIDTH) for _ in range(2)]
     y = net.op("GRU", net.op("Transpose", x, perm=[1, 0, 2]), *weights, hidden_size=WIDTH)
@@ -200,6 +208,8 @@ def behind_a_layer(net, x, steps):
         (every_other_step, 11, 12),
         (all_but_the_first_step, 7, 7),
         (behind_a_layer, 6, 6),
+        (by_slices, 6, 6),
+        (by_a_split, 6, 6),
     ],
 )
 def test_the_ir_takes_just_the_lengths_that_give_the_files_steps(chain, shortest, longest, tmp_path):
@@ -211,6 +221,21 @@ def test_the_ir_takes_just_the_lengths_that_give_the_files_steps(chain, shortest
         with pytest.raises(RuntimeError, match="shape"):
             run(compiled, floats(2, length, WIDTH))
     assert model.verify().passed
+
+
+@pytest.mark.parametrize("chain", [behind_a_layer, by_slices, by_a_split])
+def test_such_a_length_is_freed_by_the_option(chain, tmp_path):
+    _, compiled = converted(written(chain, 6, "T"), tmp_path, input="x[2,?,4]")
+    assert_close(run(compiled, x := floats(2, 9, WIDTH)), expected(chain, x))
+
+
+def test_single_steps_that_are_no_chain_leave_the_length_free(tmp_path):
+    def taps(net, x, steps):
+        a, b, c = (net.slice(x, 1, step, step + 1) for step in range(3))
+        return net.add(x, net.mul(net.sub(a, b), c))
+
+    _, compiled = converted(written(taps, 3, "T"), tmp_path)
+    assert_close(run(compiled, x := floats(2, 9, WIDTH)), expected(taps, x))
 
 
 def test_a_length_stays_free_where_a_layer_gives_all_its_steps(tmp_path):
