@@ -54,11 +54,10 @@ def extract_model(
         graph.prune()
         return graph
 
-    graph = (
-        extract(Attempt({}))
-        if count_loops is None
-        else at_new_lengths(Reader(extract, count_loops), options.resize_follow, options.resize_keep)
-    )
+    if count_loops is None:
+        graph = extract(Attempt({}))
+    else:
+        graph = at_new_lengths(Reader(extract, count_loops), options.resize_follow, options.resize_keep)
     present = {node.op.name for node in graph.parameters}
     if unused := [specs[name].name for name in cuts if specs[name].value is None and name not in present]:
         raise OptionError(f"--input cuts the model at {unused[0]!r}, but no output depends on that")
@@ -101,7 +100,7 @@ def _port(model: SourceModel, name: str) -> tuple[str, int] | None:
     node = next((node for node in model.graph.nodes if node.name == match[2]), None) if match else None
     if not match or not node or name in model.graph.producers:
         return None
-    if not any(node.inputs[int(match[1]) :][:1]):
+    if int(match[1]) >= len(node.inputs) or not node.inputs[int(match[1])]:
         raise OptionError(f"the node {node.name!r} has no input {match[1]}")
     return node.name, int(match[1])
 

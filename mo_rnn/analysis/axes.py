@@ -59,7 +59,7 @@ def passage(node: Node, port: int, place: Place) -> Passage:
 def into_bodies(node: Node, port: int, place: Place) -> Passage:
     """Follows an axis into the bodies of a Loop or an If. The axis that a loop slices goes to its stacks instead."""
     op, x = node.op, node.inputs[port]
-    if port < 1 + isinstance(op, ops.Loop):
+    if port < op.control_inputs:
         return Passage(Effect.MIXED)
     inner = [body.inputs[port - 1] for body in op.bodies]
     sliced = range(2 + op.states, 2 + op.states + op.sequences) if isinstance(op, ops.Loop) else ()

@@ -51,12 +51,9 @@ class _Reads:
             has_data = any(x in data for x in node.inputs) and not isinstance(node.op, ops.ShapeOf)
             if node.op.bodies:
                 self._visit_bodies(node, holds, data)
-                reading = [port for port in reading if port < 1 + isinstance(node.op, ops.Loop)]
-            if (
-                isinstance(node.op, ops.Movement)
-                and node.output.type.content
-                and not self._mentions(node.output.type.content)
-            ):
+                reading = [port for port in reading if port < node.op.control_inputs]
+            moved_sizes = node.output.type.content if isinstance(node.op, ops.Movement) else None
+            if moved_sizes and not self._mentions(moved_sizes):
                 reading = []  # it picks other sizes out of a shape
             if reading and (has_data or not node.outputs):
                 raise refusal(node if node.outputs else node.inputs[0].node, COUNTS)
@@ -93,7 +90,7 @@ class _Reads:
     def _visit_bodies(self, node: Node, holds: dict[Value, _Holds], data: set[Value]) -> None:
         is_loop = isinstance(node.op, ops.Loop)
         for body in node.op.bodies:
-            pairs = list(zip(body.inputs[is_loop:], node.inputs[1 + is_loop :]))
+            pairs = list(zip(body.inputs[is_loop:], node.inputs[node.op.control_inputs :]))
             inner = {own: holds[outer] for own, outer in pairs if outer in holds}
             if is_loop and node.inputs[0] in holds:
                 inner[body.inputs[0]] = _Holds.POSITIONS

@@ -135,7 +135,8 @@ class Roles:
             return None
         if (first := options[0]).axis == 0 and self.size(first) == 1:
             is_sequence = any(self.is_stepped(axis) for axis in self.axes_of(first.input) if self.size(axis) != 1)
-            if is_sequence if self.size(rows[0]) != 1 else not self.flow(first).is_sure:
+            is_lost = not self.flow(first).is_sure
+            if (is_lost and self.size(rows[0]) == 1) or (is_sequence and self.size(rows[0]) != 1):
                 return first
         return next((axis for axis in rows if axis.axis == 0 or self.reaches_rows(axis, alone=True)), rows[0])
 

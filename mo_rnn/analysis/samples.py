@@ -155,8 +155,6 @@ def _steps_counted(value: Value) -> Dim | None:
 
 
 def _carried(user: Node, port: int) -> list[Value]:
-    if isinstance(user.op, ops.Loop) and port >= 2:
-        return [user.op.body.inputs[port - 1]]
-    if isinstance(user.op, ops.If) and port >= 1:
+    if user.op.bodies and port >= user.op.control_inputs:
         return [body.inputs[port - 1] for body in user.op.bodies]
     return [user.output] if isinstance(user.op, _CARRIERS) else []

@@ -42,6 +42,7 @@ class Loop(Op, ir="opset5"):
     states: int
     sequences: int
     block: int = 0
+    control_inputs: ClassVar[int] = 2  # the leading inputs that the body does not get
     cut_axis: ClassVar[int] = 0  # only a subclass that imitates a runtime's fusion pattern changes it
 
     @property
@@ -77,6 +78,7 @@ class If(Op, ir="opset8"):
 
     then_body: Body
     else_body: Body
+    control_inputs: ClassVar[int] = 1
 
     @property
     def bodies(self) -> tuple[Body, ...]:

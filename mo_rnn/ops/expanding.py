@@ -88,11 +88,9 @@ class Pad(Op, ir="opset12"):
     def axis_map(self, result: TensorType, *inputs: TensorType) -> AxisMap:
         effects = mixing(*range(result.rank))
         for axis, (before, after) in enumerate(zip(inputs[1].content or (), inputs[2].content or ())):
-            if (
-                isinstance(before, int)
-                and isinstance(after, int)
-                and (self.pad_mode in ("constant", "edge") or max(before, after) <= 0)
-            ):
+            if not (isinstance(before, int) and isinstance(after, int)):
+                continue
+            if self.pad_mode in ("constant", "edge") or max(before, after) <= 0:  # a mirror mixes steps
                 effects[axis] = shifted(before, after)
         return same_axes(result.rank, effects)
 

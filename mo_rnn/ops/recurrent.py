@@ -88,11 +88,9 @@ class Recurrent(Op):
         }
         for name, shape in expected.items():
             given = getattr(ports, name)
-            if (
-                given
-                and given.shape != shape
-                and (given.rank != len(shape) or not all(map(dims.may_equal, given.shape, shape)))
-            ):
+            if given is None or given.shape == shape:
+                continue
+            if given.rank != len(shape) or not all(map(dims.may_equal, given.shape, shape)):
                 raise ShapeError(
                     f"{name} has shape {show_shape(given.shape)}, but hidden_size={units} "
                     f"and an input of {show_shape(ports.x.shape)} need {show_shape(shape)}"

@@ -169,9 +169,8 @@ class Pool(Windowed):
         return tuple(range(-len(self.kernel), 0))
 
     def ir_attributes(self) -> dict[str, Any]:
-        return {name: value for name, value in self.as_dict().items() if name != "dilations"} | {
-            "rounding_type": "floor"
-        }
+        attributes = {name: value for name, value in self.as_dict().items() if name != "dilations"}
+        return attributes | {"rounding_type": "floor"}
 
 
 class MaxPool(Pool, ir="opset1"):

@@ -43,8 +43,5 @@ def drop_sorting_of_one(b: Builder, node: Node) -> list[Value] | None:
 def drop_gather_of_all(b: Builder, node: Node) -> Value | None:
     """Drops a Gather that takes every slice in order."""
     x, indices = node.inputs
-    return (
-        x
-        if indices.rank == 1 and x.shape == node.output.shape and not node.op.batch_dims and shaping.counts_up(indices)
-        else None
-    )
+    keeps_shape = indices.rank == 1 and x.shape == node.output.shape and not node.op.batch_dims
+    return x if keeps_shape and shaping.counts_up(indices) else None

@@ -35,11 +35,8 @@ def _packing_of(state: State) -> _Packing | None:
         return None
     axis = join.op.axis
     ends = [0, *itertools.accumulate(part.shape[axis] for part in join.inputs)]
-    if (
-        not isinstance(ends[-1], int)
-        or ends[-1] != state.current.shape[axis]
-        or (hold and (axis, join.output.rank) != (1, 2))
-    ):
+    is_whole_state = isinstance(ends[-1], int) and ends[-1] == state.current.shape[axis]
+    if not is_whole_state or (hold and (axis, join.output.rank) != (1, 2)):
         return None
     spans = list(itertools.pairwise(ends))
     taken = {user: _span_taken(user, axis) for user in state.current.users if user is not state.next.node}

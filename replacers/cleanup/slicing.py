@@ -89,9 +89,8 @@ def _set_at_iteration(b: Builder, loop: LoopView, state: State) -> _Stacked | No
     if stride is None or abs(stride) != 1 or _is_read(loop, state, item):
         return None
     first = b.scalar(loop.at_start(b, index))
-    if items is not state.current and not (
-        is_grown_to_fit(items, state.current, index) and (first.scalar, stride) == (0, 1)
-    ):
+    grows_from_zero = is_grown_to_fit(items, state.current, index) and (first.scalar, stride) == (0, 1)
+    if items is not state.current and not grows_from_zero:
         return None
     lowest = first if stride == 1 else _span(first, -1, loop.count(b))[0] if loop.is_counted else None
     if lowest is None or not dims.at_most(0, lowest.scalar or 0):
@@ -112,11 +111,8 @@ def _set_at_iteration(b: Builder, loop: LoopView, state: State) -> _Stacked | No
 
 def is_grown_to_fit(items: Value, current: Value, index: Value) -> bool:
     """Whether `items` is the list `current`, padded at its end just enough to have a place at `index`."""
-    if (
-        not items.made_by(ops.Pad)
-        or items.node.inputs[0] is not current
-        or any(items.node.inputs[1].type.content or [1])
-    ):
+    pads_the_list = items.made_by(ops.Pad) and items.node.inputs[0] is current
+    if not pads_the_list or any(items.node.inputs[1].type.content or [1]):
         return False
     return items.shape == (dims.maximum(current.shape[0], (index.scalar or 0) + 1), *current.shape[1:])
 

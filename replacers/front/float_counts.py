@@ -10,9 +10,8 @@ _LARGEST_FACTOR = 16
 @replacer(ops.Less, ops.LessEqual, phase="front")
 def compare_counts_as_integers(b: Builder, node: Node) -> Value | None:
     """Compares a loop's counter and its bound as integers. Old ONNX could compare only floats."""
-    if node.inputs[0].dtype.kind != "f" or not any(
-        x.made_by(ops.Convert) and x.node.inputs[0].scalar for x in node.inputs
-    ):
+    has_count = any(x.made_by(ops.Convert) and x.node.inputs[0].scalar for x in node.inputs)
+    if node.inputs[0].dtype.kind != "f" or not has_count:
         return None
     left, right = (_as_integers(b, x) for x in node.inputs)
     return left and right and b.add(node.op, left, right)
@@ -31,11 +30,8 @@ def _as_integers(b: Builder, x: Value) -> Value | None:
 def divide_counts_as_integers(b: Builder, node: Node) -> Value | None:
     """Replaces int(ceil(float(n) / step)), PyTorch's length of a `range`, or its floor, by an integer division."""
     rounded = node.inputs[0].node
-    if (
-        node.output.dtype.kind != "i"
-        or node.output.scalar is None
-        or not isinstance(rounded.op, ops.Ceiling | ops.Floor)
-    ):
+    is_count = node.output.dtype.kind == "i" and node.output.scalar is not None
+    if not is_count or not isinstance(rounded.op, ops.Ceiling | ops.Floor):
         return None
     quotient = rounded.inputs[0]
     operands = quotient.node.inputs if quotient.made_by(ops.Divide) else (quotient, b.const(1.0))

@@ -22,4 +22,6 @@ def last_item_is_final_state(b: Builder, node: Node) -> Value | None:
         return None
     loop = LoopView(stack.node)
     final = next((state.final for state in loop.states if state.next is loop.items.get(stack)), None)
-    return final and reshaped(b, final, node.output.shape) if node.output.shape != stack.shape[1:] else final
+    if final is None or node.output.shape == stack.shape[1:]:
+        return final
+    return reshaped(b, final, node.output.shape)

@@ -38,9 +38,8 @@ def drop_shortcut(b: Builder, node: Node) -> Sequence[Value] | None:
     nested = general[0].node
     if isinstance(nested.op, ops.If) and (inner := drop_shortcut(b, nested)):
         general = [inner[value.index] if value.node is nested else value for value in general]
-    return (
-        general if all(_chosen(value, every_row) is unwrapped(same) for value, same in zip(general, shortcut)) else None
-    )
+    agrees = all(_chosen(value, every_row) is unwrapped(same) for value, same in zip(general, shortcut))
+    return general if agrees else None
 
 
 def _chosen(value: Value, every_row: _Progress) -> Value:
@@ -59,15 +58,8 @@ def short_circuit_becomes_and(b: Builder, node: Node) -> Value | None:
     then, otherwise = node.op.bodies
     if [dict(zip(otherwise.inputs, arguments)).get(value) for value in otherwise.outputs] != [condition]:
         return None
-    harmless = (
-        ops.Parameter,
-        ops.Result,
-        ops.Const,
-        ops.InputDims,
-        ops.Predicate,
-        ops.ReduceLogicalAnd,
-        ops.ReduceLogicalOr,
-    )
-    if not all(isinstance(inner.op, harmless) for inner in then):
+    boundary = ops.Parameter | ops.Result | ops.Const | ops.InputDims
+    logic = ops.Predicate | ops.ReduceLogicalAnd | ops.ReduceLogicalOr
+    if not all(isinstance(inner.op, boundary | logic) for inner in then):
         return None
     return b.add(ops.LogicalAnd(), condition, *control.inline(b, then, arguments))

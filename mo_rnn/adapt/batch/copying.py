@@ -82,7 +82,8 @@ class RowCopier:
                 return self._branch(op, *inputs)
             if isinstance(op, ops.Loop):
                 return self._loop(op, *inputs)
-        if outputs := self._reshape(node, *inputs) if isinstance(op, ops.Reshape) else self._in_place(node, inputs):
+        outputs = self._reshape(node, *inputs) if isinstance(op, ops.Reshape) else self._in_place(node, inputs)
+        if outputs:
             return outputs
         if self.placer.old_rows != 1:
             raise RowsMeet
@@ -238,9 +239,8 @@ class RowCopier:
         Every row must give the same sizes. That is certain if each size comes from the model's inputs, from the shapes
         of the `old_inputs`, or from the elements of the `shared` inputs, which have no rows.
         """
-        sizes = [dim for x in old_inputs if x for dim in x.shape] + [
-            dim for x in shared for dim in x.type.content or ()
-        ]
+        sizes = [dim for x in old_inputs if x for dim in x.shape]
+        sizes += [dim for x in shared for dim in x.type.content or ()]
         same = {symbol for dim in sizes for symbol in dims.symbols(dim)}
         for y in outputs:
             if not all(symbol.of_input or symbol in same for dim in y.shape for symbol in dims.symbols(dim)):

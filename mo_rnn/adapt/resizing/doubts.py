@@ -65,11 +65,9 @@ class Doubter:
             case ops.Slice() | ops.TopK() if inputs[0].shape[op.axis] in self.resized:
                 return self._positions(op, inputs)
             case ops.Gather() if inputs[0].shape[op.axis] in self.resized:
-                if inputs[1].type.size == 1 and inputs[1].constant:
-                    return self._positions(op, inputs)
-                return self._flat_indices(op, *inputs) or (
-                    None if inputs[1].type.size == 1 else self._indices(inputs[1])
-                )
+                if inputs[1].type.size != 1:
+                    return self._flat_indices(op, *inputs) or self._indices(inputs[1])
+                return self._positions(op, inputs) if inputs[1].constant else self._flat_indices(op, *inputs)
             case ops.GatherElements() | ops.ScatterElements() if inputs[0].shape[op.axis] in self.resized:
                 return self._indices(inputs[1])
             case ops.GatherND() | ops.ScatterND() | ops.SetItem():
@@ -135,9 +133,10 @@ class Doubter:
             return Doubt("its step") if is_long_step else None
 
         def followed() -> list[Any]:
-            return [
-                self._filled(inputs, port, moved[port])()[port] if port in moved else x for port, x in enumerate(inputs)
-            ]
+            new = inputs
+            for port, position in moved.items():
+                new = self._filled(new, port, position)()
+            return new
 
         what = "the count" if isinstance(op, ops.TopK) else "the position"
         return Doubt(f"{what} {' and '.join(str(inputs[port].scalar) for port in moved)}", followed)

@@ -58,11 +58,10 @@ class Repairing(Builder):
                 forced = doubt.followed()
             elif doubt and attempt.streams and answer is None and (cut := cut_of_each_step(b, resized, op, inputs)):
                 forced, doubt = cut, None
-        outputs = (
-            self._retraced(op, forced)
-            if op.bodies and forced and forced != inputs
-            else super().add_all(op, *(forced or inputs))
-        )
+        if op.bodies and forced and forced != inputs:
+            outputs = self._retraced(op, forced)
+        else:
+            outputs = super().add_all(op, *(forced or inputs))
         if doubt and isinstance(op, ops.Reshape) and outputs[0] is inputs[0]:  # keep a node for the doubt to name
             outputs = self.graph.insert(op, tuple(inputs), (outputs[0].type,), self.origin).outputs
         for node in {x.node for x in outputs if type(x.node.op) is type(op) and x.node.origin is self.origin}:

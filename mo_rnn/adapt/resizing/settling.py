@@ -74,7 +74,7 @@ def _attempt(reader: Reader, answers: dict[str, bool], must_double: bool = False
         error = failure
     if attempt.loop_bounds:
         return _attempt(reader, answers | dict.fromkeys(attempt.loop_bounds, True), must_double)
-    nodes = attempt.doubts if graph is None else graph.all_nodes() if attempt.doubts else ()
+    nodes = graph.all_nodes() if graph and attempt.doubts else attempt.doubts  # a doubt in a pruned node does not count
     doubts = {node: attempt.doubts[node] for node in nodes if node in attempt.doubts and not _halves_a_sequence(node)}
     for node, doubt in doubts.items():
         if attempt.answers.get(node.origin.name) and not doubt.followed:
@@ -101,15 +101,14 @@ def _settled_by_types(reader: Reader, first: _Outcome) -> _Outcome | None:
     """
     if len(first.open) > _MOST_SEARCHED or not all(doubt.followed for doubt in first.open.values()):
         return None
-    fitting = [first] * (first.error is None)
+    fitting = [] if first.error else [first]
     for choice in list(itertools.product((False, True), repeat=len(first.open)))[1:]:
         outcome = _attempt(reader, {**first.attempt.answers, **dict(zip(first.open, choice))}, must_double=True)
-        fitting += [outcome] * (outcome.error is None)
+        if not outcome.error:
+            fitting.append(outcome)
         if len(fitting) > 1:
             return None
-    if not fitting:
-        return first._replace(open={})
-    return first._replace(open={}) if fitting[0] is first else fitting[0]
+    return fitting[0] if fitting and fitting[0] is not first else first._replace(open={})
 
 
 def _check_unpinned(reader: Reader, graph: Graph, attempt: Attempt) -> None:
