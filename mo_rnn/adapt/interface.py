@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 
@@ -12,23 +11,25 @@ from ..errors import ConversionError, ModelError, OptionError, UnsupportedError
 from ..graph.builder import Builder
 from ..graph.graph import Graph, Value
 from ..graph.guessing import settled
-from ..options import Between, Dimension, InputSpec, Options
+from ..options import Dimension, InputSpec, Options
 from ..source.extraction import Extraction
 from ..source.model import SourceGraph, SourceInput, SourceModel
-from ..types import dims
-from ..types.dims import Dim
 from ..types.tensor_type import F32, DType, TensorType
 from .freezing import with_variables_frozen
 from .resizing.repair import Attempt, Repairing
 from .resizing.settling import Reader, at_new_lengths
 from .resizing.sizes import Resized
-from .stream_plan import check_no_chunk_dropped
+from .stream_checks import check_no_chunk_dropped
 
 
 def extract_model(
     extraction: Extraction, options: Options, count_loops: Callable[[Graph], object] | None = id
 ) -> Graph:
-    """`count_loops` serves the check of a changed length; see `Reader`. With None, nothing is checked or settled."""
+    """Extracts the model with the inputs, outputs and lengths that the options ask for.
+
+    A changed length is checked with the help of `count_loops` (see `Reader`). If that is None, there is no check, and
+    every number in doubt stays as the file has it.
+    """
     model = extraction.model
     specs = input_specs(model, options)
     outputs = [_tensor_named(model, name) for name in options.output] or model.graph.outputs
@@ -53,11 +54,10 @@ def extract_model(
         graph.prune()
         return graph
 
-    graph = (
-        extract(Attempt({}))
-        if count_loops is None
-        else at_new_lengths(Reader(extract, count_loops), options.resize_follow, options.resize_keep)
-    )
+    if count_loops is None:
+        graph = extract(Attempt({}))
+    else:
+        graph = at_new_lengths(Reader(extract, count_loops), options.resize_follow, options.resize_keep)
     present = {node.op.name for node in graph.parameters}
     if unused := [specs[name].name for name in cuts if specs[name].value is None and name not in present]:
         raise OptionError(f"--input cuts the model at {unused[0]!r}, but no output depends on that")
@@ -65,13 +65,13 @@ def extract_model(
 
 
 def declared_inputs(extraction: Extraction, specs: Mapping[str, InputSpec]) -> dict[str, SourceInput]:
-    """What the file says of its inputs, and then of the tensors at which `specs` cut it."""
+    """The types of the file's inputs, followed by those of the inner tensors at which `specs` cut the model."""
     declared = {x.name: x for x in extraction.model.graph.inputs}
     return declared | {name: _upstream(extraction, name, specs) for name in specs if name not in declared}
 
 
 def input_specs(model: SourceModel, options: Options) -> dict[str, InputSpec]:
-    """The items of `--input`, by the tensor that each means. An input port that is cut keeps its "0:node"."""
+    """The items of `--input`, keyed by the tensor that each names. A cut at an input port keeps the key "0:node"."""
     named = [
         spec.name if _port(model, spec.name) else model.tensor_named(spec.name) for spec in options.input if spec.name
     ]
@@ -95,12 +95,12 @@ def _check_distinct(names: Sequence[str], flag: str) -> None:
 
 
 def _port(model: SourceModel, name: str) -> tuple[str, int] | None:
-    """The node and the input port that "0:node" means."""
+    """Reads "0:node" as a node and one of its input ports. Returns None for any other name."""
     match = re.fullmatch("([0-9]{1,6}):(.+)", name)
     node = next((node for node in model.graph.nodes if node.name == match[2]), None) if match else None
     if not match or not node or name in model.graph.producers:
         return None
-    if not any(node.inputs[int(match[1]) :][:1]):
+    if int(match[1]) >= len(node.inputs) or not node.inputs[int(match[1])]:
         raise OptionError(f"the node {node.name!r} has no input {match[1]}")
     return node.name, int(match[1])
 
@@ -112,7 +112,7 @@ def _tensor_named(model: SourceModel, name: str) -> str:
 
 
 def _cut_off(model: SourceModel, cuts: Sequence[str]) -> SourceGraph:
-    """The source graph, in which nothing produces the `cuts`."""
+    """Copies the source graph without the producers of the `cuts`, so that those become inputs."""
     source = model.graph
     if not cuts:
         return source
@@ -128,7 +128,7 @@ def _cut_off(model: SourceModel, cuts: Sequence[str]) -> SourceGraph:
 
 
 def _upstream(extraction: Extraction, name: str, specs: Mapping[str, InputSpec]) -> SourceInput:
-    """What the part of the model that is cut away tells of an inner tensor, if that part can be extracted."""
+    """Infers the type of a tensor at which the model is cut, by extracting the part before it if that is possible."""
     source, tensor = extraction.model.graph, _tensor_named(extraction.model, name)
     declared = {x.name: x for x in source.inputs}
     shapes = {name: specs[name] for name, x in declared.items() if name in specs and x.shape is None}
@@ -148,13 +148,13 @@ def _extract(
     attempt: Attempt,
     keep_unused: bool = False,
 ) -> Graph:
+    """Runs the extractors once, from the `declared` inputs to the `outputs`. `attempt` collects the doubts."""
     schedule = source.schedule(outputs, declared)
     extraction.check_supported(schedule.nodes)
     aliases = _aliases(extraction.model, [*declared, *outputs])
     graph, inputs, needed = Graph(), {}, set(schedule.leaves)
     specs = {name: specs.get(name, InputSpec(name)) for name in (*specs, *declared) if name in needed or keep_unused}
     _check_described([(declared[name], spec) for name, spec in specs.items() if spec.value is None])
-    named: dict[str, Dim] = {}
     attempt.resized, attempt.counts = Resized(), {}
     with Repairing(graph) as b:
         b.attempt = attempt
@@ -162,12 +162,12 @@ def _extract(
             if spec.value is not None:
                 inputs[name] = _frozen(b, declared[name], spec)
             else:
-                given = graph.add_input(_input_type(declared[name], spec, attempt.resized, named), name, aliases[name])
+                given = graph.add_input(_input_type(declared[name], spec, attempt.resized), name, aliases[name])
                 inputs[name] = b.cast(given, declared[name].dtype or given.dtype)
         scope = extraction.scope(inputs)
         scope.run(b, schedule.nodes)
         for name in outputs:
-            result = scope.get(b, name)  # a dict is several outputs, whose number the file does not tell
+            result = scope.get(b, name)  # a dict stands for several outputs that the file does not list
             for own_name, value in (result if isinstance(result, dict) else {name: result}).items():
                 if not isinstance(value, Value):
                     raise UnsupportedError(f"the output {own_name!r} is not a plain tensor")
@@ -176,7 +176,7 @@ def _extract(
 
 
 def _aliases(model: SourceModel, ports: Sequence[str]) -> dict[str, tuple[str, ...]]:
-    """The further names of each input and output, such as a signature's, but for those that are another's name."""
+    """The other names of each input and output, such as a signature's. A name that another port has is left out."""
     aliases: dict[str, tuple[str, ...]] = dict.fromkeys(ports, ())
     for alias, name in ({name.removesuffix(model.port_suffix): name for name in ports} | dict(model.aliases)).items():
         if name in aliases and alias not in aliases:
@@ -185,6 +185,7 @@ def _aliases(model: SourceModel, ports: Sequence[str]) -> dict[str, tuple[str, .
 
 
 def _check_described(inputs: Sequence[tuple[SourceInput, InputSpec]]) -> None:
+    """Refuses inputs of an unsupported type, and those for which neither the file nor the user gives a shape."""
     for declared, spec in inputs:
         if declared.dtype == np.dtype(object):
             raise UnsupportedError(
@@ -200,32 +201,20 @@ def _check_described(inputs: Sequence[tuple[SourceInput, InputSpec]]) -> None:
         )
 
 
-def _input_type(declared: SourceInput, spec: InputSpec, resized: Resized, named: dict[str, Dim]) -> TensorType:
-    """`named` holds the free dimensions that the user has given names, which all inputs share."""
+def _input_type(declared: SourceInput, spec: InputSpec, resized: Resized) -> TensorType:
     as_declared = [declared.bounds.get(axis, size) for axis, size in enumerate(declared.shape or ())]
     shape = as_declared if spec.shape is None else spec.shape
     if declared.shape is not None and len(shape) != len(declared.shape):
         raise OptionError(
             f"the input {spec.name!r} has {len(declared.shape)} dimensions, {_shown(declared.shape)}, not {len(shape)}"
         )
-    sizes = []
-    for axis, (old, new) in enumerate(zip(declared.shape or [None] * len(shape), shape)):
-        size = input_dim(f"{spec.name}.{axis}", new)
-        if isinstance(new, Between) and new.name:
-            size = named.setdefault(new.name, size)
-        sizes.append(size if old is None or old == size else resized.add(f"{spec.name}.{axis}", old, size))
+    old_and_new = zip(declared.shape or [None] * len(shape), shape)
+    sizes = [resized.input_axis(f"{spec.name}.{axis}", old, new) for axis, (old, new) in enumerate(old_and_new)]
     return TensorType(np.dtype(spec.dtype or declared.dtype or F32), tuple(sizes)).with_unknown_content()
 
 
-def input_dim(name: str, size: Dimension) -> Dim:
-    if isinstance(size, int):
-        return size
-    low, high, _ = size or Between()
-    return dims.unknown(name, low, math.inf if high is None else high, of_input=True)
-
-
 def _frozen(b: Builder, declared: SourceInput, spec: InputSpec) -> Value:
-    """The values fill the input's shape in order, and one value alone fills all of it."""
+    """The constant that replaces an input. The values fill its shape in order; a single value fills all of it."""
     values = np.asarray(spec.value)
     shape = next(shape for shape in (spec.shape, declared.shape, values.shape) if shape is not None)
     sizes = [size if isinstance(size, int) else -1 for size in shape]

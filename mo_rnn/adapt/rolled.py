@@ -1,67 +1,37 @@
-"""A new length for a model whose steps the file spells out one by one.
+"""Changes the length of a model whose file spells out every step.
 
-Such a model has a length only once its chains are rolled up, which takes the file's own sizes. So the recognised
-graph stands in for the file, and is resized by the same rules.
+Such a model can be extracted only at the file's own length, and has a length to change only once its steps are rolled
+up into a loop. So the recognised graph takes the place of the file, and is resized by the usual rules.
 """
 
 from __future__ import annotations
 
-import bisect
 import functools
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from .. import ops
 from ..analysis.axes import Flow
-from ..analysis.layers import sequence_axes, steps_along
+from ..analysis.layers import sequence_axes
 from ..analysis.roles import InputAxis, Roles
 from ..errors import OptionError
 from ..graph import control
 from ..graph.graph import Graph, Node
-from ..options import Between, Dimension, Options
+from ..options import Dimension, Options
 from ..types import dims
-from ..types.dims import Dim
-from .interface import input_dim
 from .resizing.repair import Attempt, Repairing
 from .resizing.settling import Reader, at_new_lengths
 
-_LONGEST = 1 << 30
-
 
 def rolled_layers(graph: Graph) -> list[Node]:
+    """The layers and loops that were rolled up from unrolled steps, and that step through a sequence."""
     return [node for node in graph.all_nodes() if node.origin.unrolled_steps and sequence_axes(node)]
 
 
-def unread_ends(roles: Roles, is_free: Callable[[InputAxis], bool]) -> dict[InputAxis, list[Node]]:
-    """The axes that the file calls free, although its chains take a fixed number of steps; with the cuts that do so."""
-    rolled, cuts = rolled_layers(roles.graph), {}
-    others = [layer for layer in roles.layers if layer not in rolled]
-    for axis in filter(is_free, roles.axes() if rolled else ()):
-        flow = roles.flow(axis)
-        counts = {layer.origin.unrolled_steps for layer in rolled if steps_along(layer, flow.places)}
-        if not any(_steps_to_any_length(layer, flow) for layer in others):
-            cuts[axis] = [cut for steps in sorted(counts) for cut in _cuts_to(steps, flow)]
-    return {axis: own for axis, own in cuts.items() if own}
+def check_length_not_folded(literal: Graph, old_sizes: Mapping[InputAxis, Dimension], follow: Collection[str]) -> None:
+    """Refuses a model that uses its length in a way that folds away at the file's sizes, and so cannot follow.
 
-
-def exported_lengths(size: Dim, cuts: Sequence[Node]) -> range:
-    """The values of the free `size` at which the `cuts` drop nothing. Behind a strided window there are several."""
-    symbol, first, end = dims.as_atom(size), 0, _LONGEST
-    for cut in cuts:
-        steps = cut.inputs[0].shape[cut.op.axis]
-        if not isinstance(symbol, dims.Symbol) or set(dims.symbols(steps)) != {symbol}:
-            return range(0)
-        key = functools.partial(_at_length, steps, symbol)
-        first = max(first, bisect.bisect_left(range(_LONGEST), cut.inputs[2].scalar, key=key))
-        end = min(end, bisect.bisect_right(range(_LONGEST), cut.inputs[2].scalar, key=key))
-    return range(first, end if end < _LONGEST else first)
-
-
-def _at_length(steps: Dim, symbol: dims.Symbol, length: int) -> float:
-    return dims.bounds(dims.substitute(steps, {symbol: length}))[0]
-
-
-def check_length_not_folded(literal: Graph, old_sizes: Mapping[InputAxis, int | None], follow: Collection[str]) -> None:
-    """`literal` is the file with symbols for the changed sizes. It shows what would fold away at the old ones."""
+    `literal` is the unrolled model, extracted with symbols for the changed sizes.
+    """
     shapes = {node.op.name: node.output.shape for node in literal.parameters}
     olds = {shapes[name][axis]: size for (name, axis), size in old_sizes.items() if name in shapes}
     lengths = {symbol for size in olds for symbol in dims.symbols(size)}
@@ -76,17 +46,18 @@ def check_length_not_folded(literal: Graph, old_sizes: Mapping[InputAxis, int | 
             raise OptionError(cause, node=node.origin.label, hint='Add --resize_follow "*" to take all steps.')
 
 
-def _steps_to_any_length(layer: Node, flow: Flow) -> bool:
-    return steps_along(layer, flow.places) and any(x.shape[axis] == flow.size for x, axis in sequence_axes(layer))
-
-
-def _cuts_to(steps: int, flow: Flow) -> Iterator[Node]:
-    """The slices that keep so many `steps` from the start of the axis."""
+def fixed_cuts(flow: Flow) -> dict[Node, range]:
+    """The Slices that take fixed steps of the followed axis and may drop its end, with the steps that each takes."""
+    cuts = {}
     for node in flow.effects:
         place = flow.places.get(node.inputs[0])
-        is_cut = place and node.op == ops.Slice(place.axis) and not dims.at_most(place.size, steps)
-        if is_cut and [x.scalar for x in node.inputs[1:]] == [0, steps]:
-            yield node
+        if place and isinstance(node.op, ops.Slice) and node.op.axis == place.axis and node.op.step > 0:
+            start, stop = (x.scalar for x in node.inputs[1:])
+            if isinstance(start, int) and isinstance(stop, int) and 0 <= start < stop < ops.END:
+                steps = range(start, stop, node.op.step)
+                if not dims.at_most(place.size, steps[-1] + steps.step):
+                    cuts[node] = steps
+    return cuts
 
 
 def at_other_sizes(
@@ -95,7 +66,7 @@ def at_other_sizes(
     options: Options,
     count_loops: Callable[[Graph], object] | None,
 ) -> Graph:
-    """A copy of the recognised graph with these `sizes`. For `count_loops`, see `extract_model`."""
+    """Copies the recognised graph, `roles.graph`, with these `sizes`. For `count_loops`, see `extract_model`."""
     copy = functools.partial(_copied, roles.graph, sizes)
     if count_loops is None:
         return copy(Attempt({}))
@@ -105,26 +76,23 @@ def at_other_sizes(
 
 
 def _crops_for_chains(roles: Roles, sizes: Mapping[InputAxis, Dimension]) -> Iterator[Node]:
-    """A causal convolution's result is cut back to the length. Where a chain takes its steps, that cut must follow."""
+    """The Slices that cut a causal convolution's result back to the length, ahead of a chain. They must follow it."""
     layers = rolled_layers(roles.graph)
     for axis in sizes:
-        if isinstance(length := roles.size(axis), int):
-            for cut in _cuts_to(length, roles.flow(axis)):
+        for cut, steps in fixed_cuts(roles.flow(axis)).items():
+            if (steps.start, steps.stop, steps.step) == (0, roles.size(axis), 1):
                 effects = Flow(cut.output, cut.op.axis, only_kept=True).effects
                 if any(effects.get(layer) in (ops.Effect.FORWARD, ops.Effect.BACKWARD) for layer in layers):
                     yield cut
 
 
 def _copied(graph: Graph, sizes: Mapping[InputAxis, Dimension], attempt: Attempt) -> Graph:
-    copy, named = Graph(), dict[str, Dim]()
+    copy = Graph()
     for node in graph.parameters:
         shape = list(node.output.shape)
         for (name, axis), wanted in sizes.items():
             if name == node.op.name and isinstance(old := shape[axis], int):
-                size = input_dim(f"{name}.{axis}", wanted)
-                if isinstance(wanted, Between) and wanted.name:
-                    size = named.setdefault(wanted.name, size)
-                shape[axis] = attempt.resized.add(f"{name}.{axis}", old, size)
+                shape[axis] = attempt.resized.input_axis(f"{name}.{axis}", old, wanted)
         is_same = tuple(shape) == node.output.shape
         copy.add_input(
             node.output.type if is_same else node.output.type.with_shape(shape), node.op.name, node.op.aliases

@@ -1,8 +1,9 @@
-"""Elementwise functions that the op set has no op for. Each can serve as an extractor as it is."""
+"""Elementwise functions that are built from several ops. Each can be used directly as an extractor."""
 
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
@@ -12,7 +13,7 @@ from ..graph.graph import Value
 
 Formula: TypeAlias = Callable[..., Value]  # takes the builder, and then its operands
 
-_LOG1P_SERIES_REACH = 0.04  # within it, five terms are as exact as float32 is
+_LOG1P_SERIES_REACH = 0.04  # up to this |x|, five terms of the series reach float32's precision
 
 
 def of_op(op: ops.Op) -> Formula:
@@ -20,7 +21,7 @@ def of_op(op: ops.Op) -> Formula:
 
 
 def chain(b: Builder, op: ops.Op, operands: Iterable[Value]) -> Value:
-    """A binary op over one or more operands, from the left."""
+    """Applies a binary op to one or more operands, from left to right."""
     return functools.reduce(lambda x, y: b.add(op, x, y), operands)
 
 
@@ -45,7 +46,7 @@ def not_equal(b: Builder, x: Operand, y: Operand) -> Value:
 
 
 def clip(b: Builder, x: Value, low: Operand, high: Operand) -> Value:
-    """Unlike `ops.Clamp`, it takes tensors as bounds. Where they cross, `high` wins."""
+    """Clamps `x` between two tensors; `ops.Clamp` takes only numbers. Where the bounds cross, `high` wins."""
     return b.add(ops.Minimum(), b.add(ops.Maximum(), x, low), high)
 
 
@@ -66,18 +67,39 @@ def rsqrt(b: Builder, x: Value) -> Value:
 
 
 def expm1(b: Builder, x: Value) -> Value:
-    """Unlike `exp(x) - 1`, this keeps its precision near 0."""
+    """Computes `exp(x) - 1` in a way that keeps its precision near 0."""
     return b.add(ops.Tanh(), x / 2) * (b.add(ops.Exp(), x) + 1)
 
 
 def log1p(b: Builder, x: Value) -> Value:
-    """Near 0, where `1 + x` would round most of `x` away, it is a series."""
+    """Computes `log(1 + x)`. Near 0 it uses a series, since `1 + x` would round most of `x` away."""
     series = x * (1 + x * (-1 / 2 + x * (1 / 3 + x * (-1 / 4 + x / 5))))
     is_small = b.add(ops.Less(), b.add(ops.Abs(), x), _LOG1P_SERIES_REACH)
     return b.where(is_small, series, b.add(ops.Log(), 1 + x))
 
 
 def quotient_to_round(b: Builder, dividend: Value, divisor: Value) -> Value:
-    """A number that rounds as the quotient does, in any mode. The runtime's plain division may be off at a tie."""
+    """Returns a number that rounds as the exact quotient does, in any mode. A plain division may be off at a tie."""
     halves = 2 * dividend / divisor
     return (b.add(ops.Floor(), halves) + b.add(ops.Ceiling(), halves)) / 4
+
+
+def atan2(b: Builder, y: Value, x: Value) -> Value:
+    """The angle is found in the first quadrant and mirrored, so that -0 and infinities count as in C."""
+    height, width = b.add(ops.Abs(), y), b.add(ops.Abs(), x)
+    on_diagonal = b.cast(b.add(ops.Less(), 0, height), y.dtype)  # the slope of 0/0 is 0, and that of inf/inf is 1
+    angle = b.add(ops.Atan(), b.where(b.add(ops.Equal(), height, width), on_diagonal, height / width))
+    angle = b.where(_has_minus_sign(b, x), math.pi - angle, angle)
+    return b.where(_has_minus_sign(b, y), -angle, angle)
+
+
+def _has_minus_sign(b: Builder, x: Value) -> Value:
+    """The sign bit of `x`. It is read before any negation or scaling, where the runtime may turn -0 into 0."""
+    op, inputs = x.node.op, x.node.inputs
+    if isinstance(op, ops.Negative):
+        return b.add(ops.LogicalNot(), _has_minus_sign(b, inputs[0]))
+    if isinstance(op, ops.Multiply | ops.Divide) and any(factor.constant for factor in inputs):
+        return not_equal(b, *(_has_minus_sign(b, factor) for factor in inputs))
+    if isinstance(op, ops.Reshaping | ops.Transpose | ops.Reverse | ops.Slice | ops.Gather):
+        return b.add(op, _has_minus_sign(b, inputs[0]), *inputs[1:])
+    return b.add(ops.Less(), x + 1 / x, 0)  # 1 / -0 is -inf

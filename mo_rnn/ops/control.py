@@ -1,14 +1,17 @@
-"""Loop and If. Their bodies are graphs that capture nothing; `graph.control` builds them from Python functions."""
+"""Control flow: Loop, If and Require. A body is a graph that captures nothing; `graph.control` builds one."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
+import numpy as np
+
 from ..errors import ShapeError
 from ..types import dims
 from ..types.dims import Dim
 from ..types.tensor_type import TensorType
+from .axis_map import AxisMap, same_axes
 from .base import Body, Op
 
 _T = TypeVar("_T")
@@ -39,7 +42,8 @@ class Loop(Op, ir="opset5"):
     states: int
     sequences: int
     block: int = 0
-    cut_axis: ClassVar[int] = 0  # another only in a loop that is spelled for a runtime to match
+    control_inputs: ClassVar[int] = 2  # the leading inputs that the body does not get
+    cut_axis: ClassVar[int] = 0  # only a subclass that imitates a runtime's fusion pattern changes it
 
     @property
     def bodies(self) -> tuple[Body, ...]:
@@ -74,6 +78,7 @@ class If(Op, ir="opset8"):
 
     then_body: Body
     else_body: Body
+    control_inputs: ClassVar[int] = 1
 
     @property
     def bodies(self) -> tuple[Body, ...]:
@@ -92,7 +97,7 @@ class If(Op, ir="opset8"):
 
 
 def _seen_from_outside(types: list[TensorType], inputs: Sequence[TensorType], also: Dim = 0) -> tuple[TensorType, ...]:
-    """A symbol that a body made up stands for another number in each run of it, so it must not leak."""
+    """Replaces the symbols that a body made up by new ones, since they may be other numbers in each run of the body."""
     given = [also, *(dim for x in inputs for dim in x.shape + (x.content or ()))]
     outer = {symbol for dim in given for symbol in dims.symbols(dim)}
 
@@ -100,3 +105,27 @@ def _seen_from_outside(types: list[TensorType], inputs: Sequence[TensorType], al
         return dim if all(symbol.of_input or symbol in outer for symbol in dims.symbols(dim)) else dims.unknown()
 
     return tuple(TensorType(x.dtype, tuple(map(visible, x.shape)), unwritten=x.unwritten) for x in types)
+
+
+class Require(Op):
+    """Passes its first input on, and requires the second, a bool scalar, to be true.
+
+    If not, the IR's outputs are NaN.
+    """
+
+    data_inputs = 1
+    any_layout = True
+
+    def infer(self, data: TensorType, condition: TensorType) -> TensorType:
+        return data.with_shape(data.shape)
+
+    def evaluate(self, data: np.ndarray, condition: np.ndarray) -> np.ndarray:
+        if not condition:
+            raise ShapeError("the model was converted for other input shapes or values")
+        return data
+
+    def axis_map(self, result: TensorType, *inputs: TensorType) -> AxisMap:
+        return same_axes(result.rank)
+
+    def is_identity(self, result: TensorType, *inputs: TensorType) -> bool:
+        return inputs[1].content == (1,)

@@ -10,13 +10,14 @@ import numpy as np
 from ..errors import ShapeError
 from ..types import dims
 from ..types.dims import Dim
-from ..types.tensor_type import DType, TensorType, common_dtype
-from .axis_map import Axis, AxisMap, Expanded, mixing, moved_axes, same_axes, shifted
+from ..types.tensor_type import TensorType, common_dtype
+from .algebra import lowest
+from .axis_map import AnyEffect, Axis, AxisMap, Expanded, mixing, moved_axes, same_axes, shifted
 from .base import Op
 
 
 class Windowed(Op):
-    """With `auto_pad` "same_upper" or "same_lower", the pads follow from the input's size."""
+    """The base of the ops that slide a window. With `auto_pad` "same_upper" or "same_lower", the pads are computed."""
 
     strides: tuple[int, ...]
     dilations: tuple[int, ...]
@@ -25,6 +26,7 @@ class Windowed(Op):
     auto_pad: str
 
     def extents(self, kernel: Sequence[Dim]) -> list[Dim]:
+        """How many input elements the dilated kernel spans along each axis."""
         return [(size - 1) * dilation + 1 for size, dilation in zip(kernel, self.dilations)]
 
     def output_space(self, data: TensorType, kernel: Sequence[Dim]) -> list[Dim]:
@@ -40,7 +42,7 @@ class Windowed(Op):
         return space
 
     def pads(self, space: Sequence[Dim], kernel: Sequence[Dim]) -> list[tuple[Any, Any]]:
-        """For each axis, the amounts before and after."""
+        """The padding before and after each spatial axis."""
         if self.auto_pad == "explicit":
             return list(zip(self.pads_begin, self.pads_end))
         axes = zip(space, self.extents(kernel), self.strides)
@@ -55,14 +57,18 @@ class Windowed(Op):
         for axis, ((before, after), extent, stride) in enumerate(windows, 2):
             if isinstance(before, int) and isinstance(after, int) and isinstance(extent, int):
                 effects[axis] = shifted(before, after, extent - 1, stride, fill)
-        return [axis for axis in same_axes(data.rank, effects) if axis.inputs[0] != 1]
+        return _without_channels(data.rank, effects)
 
     def windows(self, data: np.ndarray, kernel: Sequence[int], fill: float) -> np.ndarray:
-        """[batch, channels, *output space, *kernel]."""
+        """Every window of the padded data, as [batch, channels, *output space, *kernel]."""
         extents: list[Any] = self.extents(kernel)
         padded = np.pad(data, [(0, 0), (0, 0), *self.pads(data.shape[2:], kernel)], constant_values=fill)
         view = np.lib.stride_tricks.sliding_window_view(padded, extents, tuple(range(2, data.ndim)))
         return view[_every((1, 1, *self.strides, *self.dilations))]
+
+
+def _without_channels(rank: int, effects: dict[int, AnyEffect]) -> list[Axis]:
+    return [axis for axis in same_axes(rank, effects) if axis.inputs[0] != 1]
 
 
 def _every(steps: Sequence[int]) -> tuple[slice, ...]:
@@ -136,7 +142,10 @@ class TransposedConvolution(Windowed, ir="opset1", ir_type="GroupConvolutionBack
         return full[(slice(None), slice(None), *kept)]
 
     def axis_map(self, result: TensorType, *inputs: TensorType) -> AxisMap:
-        """With a stride of 1 it is a convolution that pads by its reach, less what it crops."""
+        """At a stride of 1 it acts as a convolution that pads by its reach, less what it crops.
+
+        Otherwise it upsamples.
+        """
         effects = mixing(*range(2, result.rank))
         for index, extent in enumerate(self.extents(inputs[1].shape[-len(self.strides) :])):
             if self.strides[index] == 1 and isinstance(reach := extent - 1, int):
@@ -146,7 +155,7 @@ class TransposedConvolution(Windowed, ir="opset1", ir_type="GroupConvolutionBack
                 stride = self.strides[index]
                 after = extent - stride - self.pads_end[index] + self.output_padding[index]
                 effects[index + 2] = Expanded(stride, (extent - 1) // stride, after)
-        return [axis for axis in same_axes(result.rank, effects) if axis.inputs[0] != 1]
+        return _without_channels(result.rank, effects)
 
 
 class Pool(Windowed):
@@ -160,9 +169,8 @@ class Pool(Windowed):
         return tuple(range(-len(self.kernel), 0))
 
     def ir_attributes(self) -> dict[str, Any]:
-        return {name: value for name, value in self.as_dict().items() if name != "dilations"} | {
-            "rounding_type": "floor"
-        }
+        attributes = {name: value for name, value in self.as_dict().items() if name != "dilations"}
+        return attributes | {"rounding_type": "floor"}
 
 
 class MaxPool(Pool, ir="opset1"):
@@ -173,10 +181,6 @@ class MaxPool(Pool, ir="opset1"):
 
     def axis_map(self, result: TensorType, *inputs: TensorType) -> AxisMap:
         return [*self.window_axes(inputs[0], self.kernel, lowest(result.dtype)), *moved_axes([1], [1])]
-
-
-def lowest(dtype: DType) -> float:
-    return -np.inf if dtype.kind == "f" else np.iinfo(dtype).min
 
 
 class AvgPool(Pool, ir="opset1"):

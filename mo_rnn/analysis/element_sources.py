@@ -1,4 +1,4 @@
-"""Looks back through the ops that only move or pack elements, to where those were computed."""
+"""Traces a tensor's elements back through the ops that only move them, to the nodes that computed them."""
 
 from __future__ import annotations
 
@@ -29,6 +29,7 @@ class Sources:
         }
 
     def of(self, *values: Value) -> set[Value]:
+        """The tensors in which the elements of `values` were first computed."""
         return {value for value in self.on_the_way_to(*values) if not self._moved_from(value)}
 
     def on_the_way_to(self, *values: Value) -> set[Value]:
@@ -41,7 +42,7 @@ class Sources:
         return seen
 
     def of_initial(self, layer: Node, port: int) -> set[Value]:
-        """For a layer's initial state. It also looks through a reset, which is a product with one flag a row."""
+        """The sources of a layer's initial state. It also looks through a reset, which masks whole rows by a flag."""
         sources = self.of(*filter(None, layer.inputs[port : port + 1]))
         gates = [x.node for x in sources if isinstance(x.node.op, ops.Multiply | ops.Select)]
         resets = [node for node in gates if any(x.shape[-1:] in ((), (1,)) and not x.constant for x in node.inputs)]
@@ -61,23 +62,26 @@ def moved_inputs(node: Node) -> Sequence[Value]:
     return node.inputs[: op.data_inputs] if isinstance(op, ops.Movement | ops.Pad | ops.Convert | ops.Require) else ()
 
 
-def origins_of_elements(result: Value, source: Value, free_size: int) -> np.ndarray | None:
-    """For each element of `result`, which element of `source` was moved there, counted from 1; else 0.
+def sizes_at_one(shape: Shape) -> list[Any]:
+    """The sizes when every free dimension is 1."""
+    return [dims.substitute(dim, dict.fromkeys(dims.symbols(dim), 1)) for dim in shape]
 
-    Every free dimension is taken to be `free_size`. None if the moves depend on data, or do not fit that size.
+
+def origins_of_elements(result: Value, source: Value) -> np.ndarray | None:
+    """Numbers the elements of `source` from 1, and returns the number that lands in each element of `result`.
+
+    An element that comes from elsewhere gets 0. Every free dimension is taken to be 1. Returns None if the moves depend
+    on data, or do not fit that size.
     """
-
-    def sizes(shape: Shape) -> list[Any]:
-        return [dims.substitute(dim, dict.fromkeys(dims.symbols(dim), free_size)) for dim in shape]
 
     def setting(x: Value) -> np.ndarray:
         if x.made_by(ops.InputDims):
-            return np.reshape(sizes(x.node.op.dims), x.type.static_shape)
+            return np.reshape(sizes_at_one(x.node.op.dims), x.type.static_shape)
         return np.array(known(x, "a setting"), x.dtype)
 
     earlier = ancestors([result.node])
     leaves = {x for node in earlier if not moved_inputs(node) for x in node.outputs}
-    shape = sizes(source.shape)
+    shape = sizes_at_one(source.shape)
     numbered = {source: np.arange(1.0, 1 + math.prod(shape)).reshape(shape)}
     try:
         for node in ancestors([result.node], leaves) if result not in leaves else ():
@@ -85,7 +89,7 @@ def origins_of_elements(result: Value, source: Value, free_size: int) -> np.ndar
             if not any(x in numbered for x in data):
                 continue
             inputs = [
-                (numbered[x] if x in numbered else np.zeros(sizes(x.shape))) if x in data else setting(x)
+                (numbered[x] if x in numbered else np.zeros(sizes_at_one(x.shape))) if x in data else setting(x)
                 for x in node.inputs
             ]
             passes = isinstance(node.op, ops.Convert | ops.Require)

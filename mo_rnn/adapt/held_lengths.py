@@ -1,0 +1,117 @@
+"""Finds the length that a traced file holds, although it calls that length free.
+
+Tracing unrolls a Python loop at the example's length. Once the steps are rolled up, a Slice cuts just so many steps
+out of the free axis, and any other length would silently lose steps or lack them. The lengths at which that Slice
+drops nothing are the ones that the file may have been traced at. Steps that each have a Slice of their own do not roll
+up at a free length, since any of them might be empty. Those Slices tell the lengths in the same way.
+"""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Mapping, Sequence
+
+from .. import ops
+from ..analysis.axes import Flow
+from ..analysis.layers import sequence_axes, steps_along
+from ..analysis.roles import InputAxis, Roles
+from ..errors import OptionError
+from ..graph.graph import Graph, Node, ancestors
+from ..types import dims
+from ..types.dims import Dim
+from .input_sizes import InputSizes
+from .rolled import fixed_cuts, rolled_layers
+from .survey import Surveyor
+
+_LONGEST = 1 << 30
+_FEWEST_STEPS = 3  # of a chain that is rolled up
+
+
+def drops_steps(graph: Graph, sizes: InputSizes) -> bool:
+    """Whether a chain may read only a fixed number of steps of an axis that the file calls free."""
+    return bool(_cuts_for_chains(Roles(graph, {}), sizes))
+
+
+def held_lengths(surveyor: Surveyor) -> dict[InputAxis, range]:
+    """For each such axis, the lengths that the file may have been traced at. A strided window allows several."""
+    sizes = surveyor.sizes
+    as_in_file = sizes.as_in_file([*sizes.changed, *sizes.narrowed()])
+    if not (graph := surveyor.literal(as_in_file, "front", "middle")):
+        return {}
+    roles, kept = Roles(graph, {}), surveyor.options.resize_keep
+    lengths = {axis: _lengths(roles.size(axis), cuts, kept) for axis, cuts in _cuts_for_chains(roles, sizes).items()}
+    longest = {axis: own[-1] for axis, own in lengths.items() if own}
+    # The proof: the file can be read at that length, and a chain then steps along the axis.
+    if not (longest and (trial := surveyor.literal(as_in_file | longest, "front", "middle"))):
+        return {}
+    roles = Roles(trial, {})
+    return {axis: lengths[axis] for axis in longest if roles.is_stepped(axis, rolled_layers(trial))}
+
+
+def _cuts_for_chains(roles: Roles, sizes: InputSizes) -> dict[InputAxis, dict[Node, range]]:
+    """For each free axis, the Slices that cut a chain's steps out of it, with the steps that each takes."""
+    chains, singles, found = rolled_layers(roles.graph), _single_step_slices(roles.graph), {}
+    others = [layer for layer in roles.layers if layer not in chains]
+    for axis in filter(sizes.is_free_in_file, roles.axes() if chains or singles else ()):
+        flow = roles.flow(axis)
+        counts = {chain.origin.unrolled_steps for chain in chains if steps_along(chain, flow.places)}
+        cuts = {cut: steps for cut, steps in fixed_cuts(flow).items() if len(steps) in counts or cut in singles}
+        if cuts and not _is_really_free(roles.graph, flow, others, cuts):
+            found[axis] = cuts
+    return found
+
+
+def _single_step_slices(graph: Graph) -> set[Node]:
+    """The Slices such as `x[t : t + 1]` along free axes, if there are enough of them for a chain."""
+    found = set()
+    for node in graph:
+        if isinstance(node.op, ops.Slice) and not isinstance(node.output.shape[node.op.axis], int):
+            start, stop = (x.scalar for x in node.inputs[1:])
+            if isinstance(start, int) and stop == start + 1:
+                found.add(node)
+    return found if len(found) >= _FEWEST_STEPS else set()
+
+
+def _is_really_free(graph: Graph, flow: Flow, layers: Sequence[Node], cuts: Mapping[Node, range]) -> bool:
+    """Whether one of the `layers` runs over the whole axis, and gives the outputs more than what the `cuts` take."""
+    only_cut = set(graph) - set(ancestors(graph.results, stop={cut.output for cut in cuts}))
+    return any(
+        steps_along(layer, flow.places) and any(x.shape[axis] == flow.size for x, axis in sequence_axes(layer))
+        for layer in layers
+        if layer not in only_cut
+    )
+
+
+def _lengths(length: Dim, cuts: Mapping[Node, range], kept: Sequence[str]) -> range:
+    """The values of the free `length` at which the cut that reaches furthest drops nothing.
+
+    There are none if the cut always drops steps, or if data decides its input's size. Such a cut is the author's.
+    """
+    symbol, first, end = dims.as_atom(length), 0, 0
+    for cut, steps in cuts.items():
+        size = cut.inputs[0].shape[cut.op.axis]
+        if not (isinstance(symbol, dims.Symbol) and dims.follows_from_inputs(size)):
+            return range(0)
+        # Other inputs' lengths may take part, if they only broadcast against this one.
+        others = set(dims.symbols(size)) - {symbol}
+        alone = dims.substitute(size, dict.fromkeys(others, 1))
+        if alone != dims.substitute(size, dict.fromkeys(others, length)):
+            if len(steps) == 1 or "*" in kept or cut.origin.name in kept:
+                return range(0)
+            raise OptionError(
+                f"the file holds {len(steps)} unrolled steps here, and the lengths of several inputs make them up",
+                node=cut.origin.label,
+                hint='Give the sizes that it was exported at with --input, or keep these steps with --resize_keep "*".',
+            )
+        first = max(first, _first_length(alone, symbol, steps[-1] + 1))
+        end = max(end, _first_length(alone, symbol, steps[-1] + steps.step + 1))
+    return range(first, end if end < _LONGEST else first)
+
+
+def _first_length(size: Dim, length: dims.Symbol, least: int) -> int:
+    """The smallest `length` at which `size` reaches `least`."""
+
+    def reaches(number: int) -> bool:
+        return dims.at_most(least, dims.substitute(size, {length: number}))
+
+    return bisect.bisect_left(range(_LONGEST), True, key=reaches)
