@@ -72,5 +72,13 @@ def _run_forward(
         finals, histories = [b.squeeze(state, (0, 1)) for state in ends], [ungrouped(b, stack) for stack in stacks]
 
     for index, stack in enumerate(histories if runs_too_far else ()):
-        finals[index] = state_after(b, ports.lengths or steps, initial[index], b.move_axis(stack, 0, 1))
+        finals[index] = _state_after(b, ports.lengths or steps, initial[index], stack)
     return [b.slice(histories[0], 0, 0, steps), *finals]
+
+
+def _state_after(b: Builder, counts: Value, initial: Value, history: Value) -> Value:
+    """As `masks.state_after`, for a `history` of [T, N, H] that has a step, and so need not be copied."""
+    if counts.rank:
+        return state_after(b, counts, initial, b.move_axis(history, 0, 1))
+    last = b.gather(history, b.add(ops.Maximum(), counts - 1, 0))
+    return b.where(b.add(ops.Less(), 0, counts), last, initial)
