@@ -40,7 +40,7 @@ class Sources:
         """Of the tensor that holds the elements with these `numbers`."""
         owners, places = np.divmod(numbers.ravel(), _SPAN)
         is_constant, fill = np.zeros(len(owners), bool), np.zeros(len(owners), self._values[owners[0]].dtype)
-        for owner in np.unique(owners):
+        for owner in _distinct(owners):
             if constant := self._values[owner].constant:
                 own = owners == owner
                 is_constant |= own
@@ -49,6 +49,11 @@ class Sources:
         owners[is_constant], places[is_constant] = -1, np.arange(is_constant.sum())
         picks = _Picks(self._values, fill[is_constant], owners, places)
         return min(picks.as_pieces(), picks.as_gather(), key=lambda spelling: spelling.cost)
+
+
+def _distinct(owners: np.ndarray) -> list[int]:
+    """The owners that occur, in ascending order. `np.unique` would import `numpy.ma`, which takes 10 ms."""
+    return (np.flatnonzero(np.bincount(owners + 1)) - 1).tolist()
 
 
 def runs_in(numbers: np.ndarray) -> np.ndarray:
@@ -65,7 +70,7 @@ class _Picks:
         self.lengths = np.diff(self.starts, append=len(owners))
         self.sizes = {
             owner: len(constants) if owner < 0 else math.prod(values[owner].type.static_shape)
-            for owner in np.unique(owners).tolist()
+            for owner in _distinct(owners)
         }
 
     def _source(self, b: Builder, owner: int, shape: list[int]) -> Value:
