@@ -77,9 +77,9 @@ class Stored(Tensor):
         part = _cut(self.view, region)
         if self.file is None or self.nbytes <= _SMALL_BYTES or not part.size:
             return part
-        # A narrow region of a transposed view touches every page, so pages are let go along the way.
+        # A narrow region of a transposed view touches all of its pages, so they are released as the copy goes on.
         axis = max(range(part.ndim), key=lambda i: abs(part.strides[i]) * (part.shape[i] > 1))
-        rows = max(1, 2 * BLOCK_BYTES // max(1, abs(part.strides[axis])))
+        rows = max(1, BLOCK_BYTES // max(1, abs(part.strides[axis])))
         copy = np.empty_like(part)
         for start in range(0, part.shape[axis], rows):
             index = (slice(None),) * axis + (slice(start, start + rows),)
@@ -89,24 +89,29 @@ class Stored(Tensor):
 
 
 class Derived(Tensor):
-    """The result of `op`, an `ops.Op`, on other constants, computed only when read."""
+    """The result of `op`, an `ops.Op`, on other constants, computed only when read.
+
+    A large one is computed a region at a time, if its op can do that. Any other is computed once, and kept.
+    """
 
     def __init__(self, op: Any, inputs: tuple[Tensor, ...], dtype: DType, shape: tuple[int, ...]) -> None:
         super().__init__(dtype, shape, (op, inputs))
         self.op, self.inputs = op, inputs
         self.cost = 1 + sum(tensor.cost for tensor in inputs)
+        # A column, such as a scale for each row of weights, is asked for again with every part of those rows.
+        is_column = len(shape) > 1 and shape[0] == self.size
+        self._is_kept = self.nbytes <= _SMALL_BYTES or is_column
         self._whole: np.ndarray | None = None
 
     def read(self, region: Region) -> np.ndarray:
         if any(span.start == span.stop for span in region):
             return np.empty([span.stop - span.start for span in region], self.dtype)
         if self._whole is None:
-            is_large = self.nbytes > _SMALL_BYTES  # a small one is computed once, from only what it needs
             with np.errstate(all="ignore"):
-                part = self.op.read_region(region if is_large else whole(self.shape), self.shape, *self.inputs)
+                part = self.op.read_region(whole(self.shape) if self._is_kept else region, self.shape, *self.inputs)
                 if part is None:
                     part = self.op.evaluate(*(tensor.array() for tensor in self.inputs))
-                elif is_large:
+                elif not self._is_kept:
                     return np.asarray(part, self.dtype)
                 self._whole = np.asarray(part, self.dtype)
         return _cut(self._whole, region)
@@ -120,14 +125,15 @@ def whole(shape: tuple[int, ...]) -> Region:
     return tuple(slice(0, size) for size in shape)
 
 
-def block_regions(shape: tuple[int, ...], itemsize: int) -> Iterator[Region]:
-    """Regions of about `BLOCK_BYTES` that cover `shape` in row-major order."""
-    if math.prod(shape) * itemsize <= BLOCK_BYTES:
+def block_regions(shape: tuple[int, ...], itemsize: int, most_bytes: int | None = None) -> Iterator[Region]:
+    """Regions of at most `most_bytes`, by default `BLOCK_BYTES`, that cover `shape` in row-major order."""
+    most_bytes = most_bytes or BLOCK_BYTES
+    if math.prod(shape) * itemsize <= most_bytes:
         yield whole(shape)
-    elif rows := BLOCK_BYTES // (math.prod(shape[1:]) * itemsize):
+    elif rows := most_bytes // (math.prod(shape[1:]) * itemsize):
         for start in range(0, shape[0], rows):
             yield (slice(start, min(start + rows, shape[0])), *whole(shape[1:]))
     else:
         for row in range(shape[0]):
-            for rest in block_regions(shape[1:], itemsize):
+            for rest in block_regions(shape[1:], itemsize, most_bytes):
                 yield (slice(row, row + 1), *rest)

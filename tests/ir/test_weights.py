@@ -75,6 +75,35 @@ def test_large_weights_stream_from_their_file(tmp_path):
         assert np.array_equal(written.reshape(tensor.shape), wanted)
 
 
+@pytest.mark.parametrize(
+    ("shape", "order"),
+    [
+        ((1031, 1500), (1, 0)),
+        ((3, 400_001), (1, 0)),
+        ((400_001, 3), (1, 0)),
+        ((700_001, 1, 2), (2, 1, 0)),
+        ((90, 101, 111), (1, 2, 0)),
+        ((90, 101, 111), (2, 0, 1)),
+        ((1, 700, 900), (2, 1, 0)),
+    ],
+)
+@pytest.mark.parametrize("dtype", ["<i4", ">i4"])
+def test_transposed_weights_are_written_row_by_row(shape, order, dtype):
+    array = np.arange(np.prod(shape)).astype(dtype).reshape(shape).transpose(order)[::-1]
+    written = io.BytesIO()
+    Weights([Stored(array)]).write(written)
+    assert written.getvalue() == array.astype("<i4").tobytes()
+
+
+def test_a_scale_for_each_row_is_computed_once():
+    weights, scales = Stored(floats(50, 40_000).T), Counted(floats(40_000, 1))
+    negated = Derived(ops.Negative(), (scales,), scales.dtype, scales.shape)
+    written = io.BytesIO()
+    Weights([Derived(ops.Multiply(), (weights, negated), weights.dtype, weights.shape)]).write(written)
+    assert written.getvalue() == (weights.view * -scales.view).tobytes()
+    assert scales.bytes_read == scales.nbytes
+
+
 def test_the_source_model_s_own_weights_are_not_overwritten(tmp_path):
     weight = mapped(tmp_path / "model.bin", floats(100))
     before = (tmp_path / "model.bin").read_bytes()
