@@ -6,6 +6,7 @@ the Transpose needless. That is done only if fewer elements are then moved in al
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -72,9 +73,11 @@ def _frame(node: Node) -> Frame | None:
     )
     if not is_renumbered or any(setting.rank > 1 for setting in others):
         return None
+    is_normalising = isinstance(op, ops.Softmax | ops.LogSoftmax | ops.MVN)  # fast only along the axes it came with
+    if x.rank == y.rank and not is_normalising:
+        return Frame(len(every), [every], every)
     kept = node.kept_axes()
-    # These are fast only along the axes that they came with.
-    fixed = tuple(axis for axis in every if axis not in kept and isinstance(op, ops.Softmax | ops.LogSoftmax | ops.MVN))
+    fixed = tuple(axis for axis in every if axis not in kept and is_normalising)
     inputs, output = tuple(kept.values()) if x.rank < y.rank else every, tuple(kept) if y.rank < x.rank else every
     return Frame(len(every), [inputs], output, fixed)
 
@@ -143,6 +146,8 @@ class Region:
         costs = {}
         for value, order in wanted + [(value, order) for _, value, order in exits]:
             holder, held = self._held(value)
+            if held == order:
+                continue
             transpose = ops.Transpose(_relative(held, order))
             twin = None if holder.node in self.members else holder.node.graph.find(transpose, (holder,))
             if not holder.constant and (twin is None or twin in gone):
@@ -189,10 +194,12 @@ def _cost(value: Value, held: Order, wanted: Order) -> int:
     return _CALL_COST + math.prod(size if isinstance(size, int) else _FREE_SIZE for size in value.shape)
 
 
+@functools.cache
 def _unchanged(rank: int) -> Order:
     return tuple(range(rank))
 
 
+@functools.cache
 def _relative(held: Order, wanted: Order) -> Order:
     return tuple(held.index(axis) for axis in wanted)
 
@@ -201,11 +208,13 @@ def inverse(order: Order) -> Order:
     return _relative(order, _unchanged(len(order)))
 
 
+@functools.cache
 def _narrowed(order: Order, axes: Order) -> Order:
     """Restricts a frame's order to a tensor that has only these `axes` of the frame."""
     return tuple(axes.index(axis) for axis in order if axis in axes)
 
 
+@functools.cache
 def _widened(order: Order, axes: Order, rank: int) -> Order:
     """Extends the order of a tensor with only these `axes` to the whole frame. The other axes stay in place."""
     moved = {place: axes[index] for place, index in zip(axes, order)}
