@@ -6,6 +6,7 @@ two entries of one name are an error.
 
 from __future__ import annotations
 
+import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterable
@@ -17,6 +18,8 @@ from ..errors import PluginError
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 PHASES = ("front", "middle", "layout", "deploy", "back", "speed", "legalize")
+
+_signature = functools.cache(inspect.signature)  # each phase asks again, for each kind of op
 
 
 class FrontEnd(NamedTuple):
@@ -59,7 +62,7 @@ class Replacer(NamedTuple):
 
     @property
     def takes_options(self) -> bool:
-        return "options" in inspect.signature(self.function).parameters
+        return "options" in _signature(self.function).parameters
 
 
 class Emitter(NamedTuple):
