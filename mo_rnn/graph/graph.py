@@ -180,6 +180,7 @@ class Graph(_MultiDiGraph):
         self.settled_phase = ""  # the driver has nothing left to do here in this phase
         self.folded: dict[Hashable, tuple[Value, ...]] = {}  # the builder's memory
         self._computed: dict[tuple[ops.Op, tuple[Value | None, ...]], Node] = {}
+        self._order: dict[tuple[Node, ...], list[Node]] = {}  # `ordered`'s last answer, until a node is rewired
 
     @property
     def inputs(self) -> list[Value]:
@@ -208,7 +209,7 @@ class Graph(_MultiDiGraph):
         """Adds a node as it is. A `Builder` also infers, folds and shares, and is what plugins use."""
         node = Node(self, op, types, origin)
         self.add_node(node)
-        self.set_inputs(node, inputs)
+        self._connect(node, inputs)
         return node
 
     def find(self, op: ops.Op, inputs: tuple[Value | None, ...]) -> Node | None:
@@ -216,8 +217,16 @@ class Graph(_MultiDiGraph):
         return self._computed.get((op, inputs))
 
     def set_inputs(self, node: Node, inputs: tuple[Value | None, ...]) -> None:
+        self._order.clear()
+        self._forget(node)
+        self._connect(node, inputs)
+
+    def _forget(self, node: Node) -> None:
+        """Keeps `find` from giving this node."""
         if self._computed.get((node.op, node.inputs)) is node:
             del self._computed[node.op, node.inputs]
+
+    def _connect(self, node: Node, inputs: tuple[Value | None, ...]) -> None:
         old = node.inputs
         for port, value in enumerate(old):
             if value is not None and (port >= len(inputs) or inputs[port] is not value):
@@ -266,8 +275,7 @@ class Graph(_MultiDiGraph):
                 pending += self._remove(node)
 
     def _remove(self, node: Node) -> list[Node]:
-        if self._computed.get((node.op, node.inputs)) is node:
-            del self._computed[node.op, node.inputs]
+        self._forget(node)
         for port, value in enumerate(node.inputs):
             if value is not None:
                 del value.uses[node, port]
@@ -276,11 +284,19 @@ class Graph(_MultiDiGraph):
 
     def ordered(self) -> list[Node]:
         """The live nodes, each after its inputs, in an order that depends only on the graph's structure."""
-        return ancestors([*self.parameters, *self.reads.values(), *self.results, *self.assigns.values()])
+        ends = (*self.parameters, *self.reads.values(), *self.results, *self.assigns.values())
+        if ends not in self._order:
+            self._order = {ends: ancestors(ends)}
+        return list(self._order[ends])
 
     def all_nodes(self) -> list[Node]:
         """As `ordered`, with each body's nodes before the node that holds it."""
-        return [n for node in self.ordered() for n in (*(i for body in node.op.bodies for i in body.all_nodes()), node)]
+        nodes: list[Node] = []
+        for node in self.ordered():
+            for body in node.op.bodies:
+                nodes += body.all_nodes()
+            nodes.append(node)
+        return nodes
 
     def verify(self) -> None:
         """Checks that the edges, `node.inputs` and `value.uses` tell one story, and that there is no cycle."""
