@@ -4,6 +4,7 @@ import os
 from typing import TYPE_CHECKING
 
 from .errors import ConversionError, ModelError, OptionError, PluginError, ShapeError, UnsupportedError
+from .graph.garbage import rare_collections
 from .options import Between, InputSpec
 
 __version__ = "0.1.0"
@@ -29,7 +30,8 @@ else:
             from .stream import Stream
 
             return Stream
-        from . import api
+        with rare_collections():
+            from . import api
 
         return getattr(api, name)
 

@@ -10,6 +10,7 @@ from .adapt.interface import extract_model
 from .adapt.planning import recognised
 from .errors import ModelError, UnsupportedError
 from .graph.driver import Driver
+from .graph.garbage import rare_collections
 from .graph.graph import Graph
 from .graph.input_dims import spell_input_dims
 from .options import Options
@@ -21,6 +22,7 @@ from .source.extraction import Extraction
 from .source.wrong_files import unrecognised, wrong_file
 
 
+@rare_collections()
 def load(source: Any, options: Options, registry: Registry) -> Extraction:
     """The model as its file spells it, with the extractors of its format.
 
@@ -53,6 +55,7 @@ def extract(source: Any, options: Options, registry: Registry) -> Graph:
     return extract_model(load(source, options, registry), options)
 
 
+@rare_collections()
 def convert(
     extraction: Extraction, options: Options, registry: Registry, begin: Callable[[str], None], last_phase: str = ""
 ) -> Graph:
@@ -65,38 +68,43 @@ def convert(
     return graph
 
 
+def rewrite(graph: Graph, options: Options, registry: Registry, phases: tuple[str, ...] = PHASES) -> Graph:
+    """Runs `phases` in order. After the emitter's last, the graph is ready to be written."""
+    runner = _Phases(options, registry, lambda phase: None)
+    for phase in phases:
+        graph = runner.run(graph, phase)
+    return graph
+
+
 class _Phases:
+    """Runs the phases of one conversion. `adapt.planning.Phases` says what each method is for."""
+
     def __init__(self, options: Options, registry: Registry, begin: Callable[[str], None]) -> None:
         self.options, self.registry, self.begin = options, registry, begin
+        self._replacers, self._last_phase = registry.replacers(), registry.emitter(options.emitter).last_phase
 
     def run(self, graph: Graph, phase: str) -> Graph:
         self.begin(phase)
-        return rewrite(graph, self.options, self.registry, (phase,))
+        if phase == PHASES[0]:
+            _dump(graph, self.options, "0_extract")
+        graph = _rewrite_whole(graph, self.options, [x for x in self._replacers_of(phase) if not x.at_end])
+        self.settle(graph, phase)
+        graph = _rewrite_whole(graph, self.options, [x for x in self._replacers_of(phase) if x.at_end])
+        self.settle(graph, phase)  # it has nothing to do, unless one of those has unsettled the graph
+        if phase == self._last_phase:
+            spell_input_dims(graph)
+        _dump(graph, self.options, f"{PHASES.index(phase) + 1}_{phase}")
+        _check_postcondition(graph, phase, self.registry)
+        return graph
 
     def following_rows(self) -> _Phases:
         return _Phases(self.options.replace(may_hide_batch=False), self.registry, self.begin)
 
     def settle(self, graph: Graph, phase: str) -> None:
-        in_phase = [replacer for replacer in self.registry.replacers() if replacer.phase == phase]
-        Driver(phase, in_phase, self.options).run(graph)
+        Driver(phase, self._replacers_of(phase), self.options).run(graph)
 
-
-def rewrite(graph: Graph, options: Options, registry: Registry, phases: tuple[str, ...] = PHASES) -> Graph:
-    """Runs `phases` in order. After the emitter's last, the graph is ready to be written."""
-    replacers, last_phase = registry.replacers(), registry.emitter(options.emitter).last_phase
-    if phases[0] == PHASES[0]:
-        _dump(graph, options, "0_extract")
-    for phase in phases:
-        in_phase = [replacer for replacer in replacers if replacer.phase == phase]
-        graph = _rewrite_whole(graph, options, [replacer for replacer in in_phase if not replacer.at_end])
-        Driver(phase, in_phase, options).run(graph)
-        graph = _rewrite_whole(graph, options, [replacer for replacer in in_phase if replacer.at_end])
-        Driver(phase, in_phase, options).run(graph)  # it has nothing to do, unless one of those has unsettled the graph
-        if phase == last_phase:
-            spell_input_dims(graph)
-        _dump(graph, options, f"{PHASES.index(phase) + 1}_{phase}")
-        _check_postcondition(graph, phase, registry)
-    return graph
+    def _replacers_of(self, phase: str) -> list[Replacer]:
+        return [replacer for replacer in self._replacers if replacer.phase == phase]
 
 
 def _rewrite_whole(graph: Graph, options: Options, replacers: list[Replacer]) -> Graph:

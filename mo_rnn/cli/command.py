@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from ..errors import ConversionError, OptionError
+from ..graph.garbage import OBJECTS_BETWEEN_COLLECTIONS
 from ..options import Options
 from ..options.keywords import Keywords, read_options
 from ..options.output_names import default_name, folder_and_name
@@ -26,7 +27,7 @@ _SUBCOMMANDS = {"inspect": "mo_rnn.ir.inspect.command", "ops": "mo_rnn.cli.op_ta
 
 def run() -> NoReturn:
     """Runs `main` as a process of its own, tuned to start and end quickly."""
-    gc.set_threshold(500_000)  # imports and graphs leave little garbage, but many objects to scan
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads take longer to start than all our products
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
