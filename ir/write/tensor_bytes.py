@@ -15,16 +15,9 @@ _MOST_BAND_BYTES = 16 << 20
 
 def pieces_of(tensor: Tensor) -> Iterator[memoryview]:
     """The tensor's bytes in order. Each piece is valid only until the next one is asked for."""
-    blocks = _bands(tensor) if tensor.nbytes > _STRIP_BYTES and _is_transposed(tensor) else tensor.blocks()
+    blocks = _bands(tensor) if tensor.nbytes > _STRIP_BYTES and tensor.is_transposed() else tensor.blocks()
     for block in blocks:
         yield np.ascontiguousarray(block, block.dtype.newbyteorder("<")).reshape(-1).view(np.uint8).data
-
-
-def _is_transposed(tensor: Tensor) -> bool:
-    """Whether its source holds it column by column. A corner shows that, since reading keeps the source's layout."""
-    corner = tensor.read(tuple(slice(0, min(size, 2)) for size in tensor.shape))
-    strides = [abs(stride) if size > 1 else 0 for size, stride in zip(corner.shape, corner.strides)]
-    return len(strides) > 1 and strides[-1] > max(strides[:-1]) > 0
 
 
 def _bands(tensor: Tensor) -> Iterator[np.ndarray]:

@@ -42,9 +42,24 @@ class Tensor:
         """The elements in row-major order, a few megabytes at a time."""
         return (self.read(region) for region in block_regions(self.shape, self.dtype.itemsize))
 
+    def blocks_in_any_order(self) -> Iterator[np.ndarray]:
+        """As `blocks`, but in the order that is fastest to read: a transposed tensor comes column by column."""
+        if self.nbytes <= BLOCK_BYTES or not self.is_transposed():
+            return self.blocks()
+        return (self.read(region[::-1]) for region in block_regions(self.shape[::-1], self.dtype.itemsize))
+
+    def is_transposed(self) -> bool:
+        """Whether its source holds it column by column. A corner shows that, since `read` keeps the source's layout."""
+        corner = self.read(tuple(slice(0, min(size, 2)) for size in self.shape))
+        strides = [abs(stride) if size > 1 else 0 for size, stride in zip(corner.shape, corner.strides)]
+        return len(strides) > 1 and strides[-1] > max(strides[:-1]) > 0
+
     def is_all(self, number: float) -> bool:
+        """Whether every element is `number`. Most tensors fail at the first one, so that is read first."""
         first = tuple(slice(0, min(size, 1)) for size in self.shape)
-        return bool((self.read(first) == number).all()) and all((block == number).all() for block in self.blocks())
+        if not (self.read(first) == number).all():
+            return False
+        return all((block == number).all() for block in self.blocks_in_any_order())
 
     @property
     def type(self) -> TensorType:

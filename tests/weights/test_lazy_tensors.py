@@ -72,6 +72,8 @@ def test_regions_and_blocks_equal_numpy(stored, data):
         region = tuple(slice(*sorted(data.draw(st.integers(0, size)) for _ in "ab")) for size in array.shape)
         np.testing.assert_array_equal(x.constant.read(region), array[region], strict=True)
         np.testing.assert_array_equal(np.concatenate([block.ravel() for block in x.constant.blocks()]), array.ravel())
+        unordered = np.concatenate([block.ravel() for block in x.constant.blocks_in_any_order()])
+        np.testing.assert_array_equal(np.sort(unordered), np.sort(array, None))
 
 
 PEAK_MEMORY = """
