@@ -119,7 +119,7 @@ def _compressed_sources(tensor: Tensor) -> dict[Tensor, None]:
 
 def _fits_float16(tensor: Tensor) -> bool:
     """Nothing finite overflows, and the largest elements at least keep their precision."""
-    largest, limits = max(map(_largest_finite, tensor.blocks())), np.finfo(_F16)
+    largest, limits = max(map(_largest_finite, tensor.blocks_in_any_order())), np.finfo(_F16)
     return largest == 0 or float(limits.smallest_normal) <= largest <= float(limits.max)
 
 
