@@ -4,7 +4,6 @@ import os
 from typing import TYPE_CHECKING
 
 from .errors import ConversionError, ModelError, OptionError, PluginError, ShapeError, UnsupportedError
-from .graph.garbage import rare_collections
 from .options import Between, InputSpec
 
 __version__ = "0.1.0"
@@ -30,8 +29,7 @@ else:
             from .stream import Stream
 
             return Stream
-        with rare_collections():
-            from . import api
+        from . import api
 
         return getattr(api, name)
 
