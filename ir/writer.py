@@ -42,12 +42,12 @@ def _metadata(entries: Attributes, indent: str, nests: bool = True) -> Iterator[
 
 
 def _metadata_start(key: str) -> str:
-    """Older runtimes know only the form with the key as a tag."""
+    """How an entry's element begins. The key is the tag where XML allows it, since older runtimes know only that."""
     return key if _TAG.fullmatch(key) else f'info name="{_exact(key)}"'
 
 
 def _exact(text: str) -> str:
-    """An alphabet may hold control characters. XML 1.0 has none, but OpenVINO reads and writes them by number."""
+    """Escapes metadata, and keeps its control characters. XML 1.0 forbids them, but OpenVINO reads them by number."""
     return _NOT_PLAIN.sub(lambda x: f"&#{ord(x[0])};" if "\0" < x[0] < " " else _escape_character(x), text)
 
 
@@ -91,7 +91,10 @@ def _port(port: Port) -> str:
 
 
 def _list_item(name: str) -> str:
-    """Nothing escapes a backslash. A final one would swallow the next name, and crashes OpenVINO 2024.6."""
+    """Escapes a name for a list with commas.
+
+    The format has no escape for a backslash. A final one would hide the comma after it, and crashes OpenVINO 2024.6.
+    """
     return re.sub(r"\\\Z", r"\\x5c", name).replace(",", "\\,")
 
 

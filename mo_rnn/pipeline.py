@@ -1,4 +1,4 @@
-"""The way of a model: load, extract, then each phase of rewrites."""
+"""Runs the steps of a conversion: load the file, extract a graph, and rewrite it phase by phase."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from .source.wrong_files import unrecognised, wrong_file
 
 @rare_collections()
 def load(source: Any, options: Options, registry: Registry) -> Extraction:
-    """The model as its file spells it, with the extractors of its format.
+    """Parses the source, and pairs it with the extractors of its format. No op is converted yet.
 
     `source` is a `Path`, or a model in memory that the front end `options.framework` takes.
     """
@@ -51,7 +51,7 @@ def load_source(path: Path, **keywords: Any) -> tuple[Extraction, Options]:
 
 
 def extract(source: Any, options: Options, registry: Registry) -> Graph:
-    """The model as its source means it, before any rewrite."""
+    """The source's graph in our ops, before any rewrite."""
     return extract_model(load(source, options, registry), options)
 
 

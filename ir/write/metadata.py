@@ -30,6 +30,7 @@ def source_entries(metadata: Mapping[str, Any]) -> dict[str, str]:
 
 
 def linear_entries(graph: Graph) -> dict[str, str]:
+    """One entry for each linear recurrence, since the IR has no op that would show it to `mo_rnn inspect`."""
     layers = (layer for layer in recurrent_layers(graph) if layer.is_linear)
     texts = (f"{layer.kind};{layer.size};{layer.form};{_NOT_TEXT.sub('?', layer.name)}" for layer in layers)
     return {f"{LINEAR_SECTION}/layer{index}": text for index, text in enumerate(texts)}

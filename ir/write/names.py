@@ -6,7 +6,7 @@ from mo_rnn.plugin import Graph, Node, Value, ops
 
 
 class LayerNames:
-    """One source node may become many layers. Its chief one takes its name, and the others add their type to it."""
+    """Names the layers. Of those from one source node, the chief one takes its name and the others add their type."""
 
     def __init__(self, graph: Graph) -> None:
         self._chiefs = {node.origin.name: node for node in sorted(graph.all_nodes(), key=_importance)}
@@ -26,7 +26,7 @@ class LayerNames:
 
 
 def _importance(node: Node) -> int:
-    """Of equals, the last one is the chief."""
+    """The highest is the chief of its source node. Among equals, the last one is."""
     if isinstance(node.op, ops.Parameter):
         return 4
     if isinstance(node.op, ops.Loop | ops.NativeSequence):
@@ -42,7 +42,7 @@ def interface_names(node: Node) -> tuple[str, ...]:
 
 
 def tensor_names(graph: Graph) -> dict[Value, tuple[str, ...]]:
-    """An input or output has its interface's names only; any other value those of its names that are still free."""
+    """The names of each value. An input or an output has only its own. Other values keep the names not yet taken."""
     names: dict[Value, tuple[str, ...]] = {}
     taken: set[str] = set()
     for node, value in zip([*graph.parameters, *graph.results], [*graph.inputs, *graph.outputs]):

@@ -98,7 +98,10 @@ class _NetworkBuilder:
         return self._add_node(node, inputs + [literal(getattr(op, name)) for name in op.ir_inputs], attributes)
 
     def _input(self, node: Node, value: Value) -> _Output:
-        """OpenVINO 2026 fails with "Invalid graph status" where a variable's first value shares a constant."""
+        """The port that gives `value` to `node`. A variable's first value gets its own copy of a shared constant.
+
+        Without the copy, OpenVINO 2026 fails with "Invalid graph status".
+        """
         if node in self._initialisers and value.made_by(ops.Const):
             keeper = min(value.users, key=self._initialisers.__contains__)
             if node is not keeper:
@@ -244,7 +247,7 @@ def _show_shape(type: TensorType) -> str:
 
 
 def _show_dim(dim: dims.Dim) -> str:
-    """Only the bounds of a model's input are written: those are the user's."""
+    """A number, a range or "?". A range is written only for a size of a model's input, where the user gave it."""
     if isinstance(dim, int):
         return str(dim)
     symbol = dims.as_atom(dim)

@@ -52,7 +52,7 @@ def run() -> NoReturn:
 
 
 def _allow_most_open_files() -> None:
-    """A model may have a file for each tensor, and only an open file's weights can stay on disk."""
+    """Raises the limit on open files. A model may have a file for each tensor, and each stays open while mapped."""
     if sys.platform != "win32":
         import resource
 
@@ -106,7 +106,7 @@ def _request(args: argparse.Namespace) -> tuple[Path, Path, Options]:
 
 
 def _ends_in_checkpoint(args: argparse.Namespace) -> bool:
-    """Whether the second of two paths can be the first one's checkpoint. Two of one kind are two models."""
+    """Whether the second of two paths can be the first one's checkpoint. With the same suffix, they are two models."""
     first, second = map(Path, args.model)
     return not args.input_checkpoint and not (first.suffix and first.suffix.lower() == second.suffix.lower())
 
@@ -131,10 +131,12 @@ def _convert(source: Path, xml: Path, options: Options, args: argparse.Namespace
     if args.verbose or not args.silent or args.log_level in ("INFO", "DEBUG", "NOTSET"):
         lines += [*(f"input {port}" for port in model.inputs), *(f"output {port}" for port in model.outputs)]
     lines += [str(findings) for findings in (model.compression, model.tuning) if findings]
-    with ProgressBar() as progress:
-        report = model.verify(xml, progress) if options.verify or options.verify_with else None
-    lines += [str(report)] if report else []
-    passed = report is None or report.passed
+    passed = True
+    if options.verify or options.verify_with:
+        with ProgressBar() as progress:
+            report = model.verify(xml, progress)
+        lines.append(str(report))
+        passed = report.passed
     if passed and options.emitter == "ir":
         lines.append(f"[ SUCCESS ] XML file: {xml.absolute()}")
         lines.append(f"[ SUCCESS ] BIN file: {xml.absolute().with_suffix('.bin')}")

@@ -31,7 +31,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _sections(registry: Registry, formats: Sequence[str]) -> Iterator[tuple[str, dict[str, list[str]]]]:
-    """A title, and the names under it by their provider."""
+    """Each section's title, and its ops or replacers, grouped by the plugin that provides them."""
     for format in formats or sorted(entry.format for entry in registry.front_ends()):
         registry.front_end(Path(), format)
         table = registry.extractors(format)

@@ -180,7 +180,7 @@ class Builder(NodeBuilder):
         return tuple(self.slice(x, axis, start, end) for start, end in zip([0, *ends], ends))
 
     def unstack(self, x: Value, axis: int, count: int | None = None) -> tuple[Value, ...]:
-        """A free axis needs the `count`, and the IR's outputs are NaN if it turns out to have another size."""
+        """One tensor for each index of `axis`. A free axis needs a `count`; at another size, the outputs are NaN."""
         size = x.shape[axis_in(x.rank, axis)]
         if count is not None and not dims.may_equal(size, count):
             raise ShapeError(f"cannot unstack axis {axis} of {x.type} into {count} tensors")
@@ -212,7 +212,10 @@ class Builder(NodeBuilder):
 
 
 def _arguments_at_hand(call: dims.Call, dim: Dim, like: Sequence[Value]) -> Sequence[Dim]:
-    """A broadcast of broadcasts is flattened, although the shapes may hold only those and not their arguments."""
+    """The dimensions from which to compute `call`: its arguments, or else sizes in `like` that broadcast to it.
+
+    `broadcast(broadcast(a, b), c)` is kept as `broadcast(a, b, c)`, but a shape may hold only `broadcast(a, b)`.
+    """
     if call.function != "broadcast" or dims.follows_from_inputs(dim):
         return call.args
     sizes = dict.fromkeys(size for x in like for size in x.shape if isinstance(size, dims.Expr))

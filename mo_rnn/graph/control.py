@@ -48,9 +48,9 @@ def loop(
     proceed: Value | None = None,
     block: int = 0,
 ) -> LoopResult:
-    """An `ops.Loop` around `step(b, iteration, states, slices)`. By default it runs once a slice of `sequences`.
+    """An `ops.Loop` around `step(b, iteration, states, slices)`. By default it runs once for each slice.
 
-    A state whose shape changes gets a free dimension, and one that the step passes through is no state at all.
+    A state whose shape changes gets a free dimension. A state that `step` returns unchanged is not carried.
     """
     states, sequences = [b.local(x) for x in states], [b.local(x) for x in sequences]
     if trips is None and sequences:
@@ -164,7 +164,7 @@ def joined_branches(
 
 
 def keep_check(b: Builder, flag: Value) -> None:
-    """Hands a flag out of every body, up to a `CHECK` output of the model, so that nothing prunes it."""
+    """Keeps a flag from being pruned. It becomes an output of each body around it, and a `CHECK` of the model."""
     if b.parent:
         b.checks.append(flag)
     else:

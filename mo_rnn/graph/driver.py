@@ -28,7 +28,8 @@ class Declined(NamedTuple):
 class Driver:
     """Sweeps a graph from inputs to outputs, so a replacer sees its inputs rewritten and their types up to date.
 
-    What a replacer builds waits for the next sweep. A body is settled before the node that holds it is tried.
+    The nodes that a replacer builds are tried in the next sweep. A body is rewritten until it no longer changes, before
+    the node that holds it is tried.
     """
 
     def __init__(self, phase: str, replacers: Sequence[Replacer], options: Options | None = None) -> None:
@@ -52,6 +53,7 @@ class Driver:
         )
 
     def _visit(self, node: Node) -> bool:
+        """Tries the node's replacers until one applies. Returns whether the graph changed."""
         if node.op.bodies and node not in self._stale and any([self.run(body) for body in node.op.bodies]):
             self._stale.add(node)
         if (node in self._stale or node in self._moved) and self._attempt(node, self._refresh):
@@ -81,7 +83,7 @@ class Driver:
                 raise located(error, function, node.origin.label)  # noqa: B904  (it keeps the cause)
         if b.created:
             node.graph.prune(b.created)
-        return changed or (not node.outputs and node.inputs != inputs)  # a sink has no value to replace
+        return changed or (not node.outputs and node.inputs != inputs)  # a node without outputs is changed in place
 
     def _apply(self, b: Builder, node: Node, answer: Value | Sequence[Value | None] | dict[Value, Value]) -> bool:
         pairs = (
@@ -103,12 +105,13 @@ class Driver:
         return bool(moved)
 
     def _learn(self, value: Value, better: Any) -> None:
+        """Gives `value` a more exact type, and marks its users to be inferred again."""
         if better != value.type:
             value.type = better
             self._stale.update(value.users)
 
     def _refresh(self, b: Builder, node: Node) -> Sequence[Value] | None:
-        """Does for a node with changed inputs what the builder does for a new one."""
+        """Shares, infers and folds a node whose inputs have changed, as the builder does for a new one."""
         stale = node in self._stale
         self._stale.discard(node)
         self._moved.discard(node)

@@ -34,7 +34,7 @@ def infer(op: ops.Op, inputs: Sequence[Value | None]) -> tuple[TensorType, ...]:
 
 
 def fold(op: ops.Op, inputs: Sequence[Value | None], types: Sequence[TensorType]) -> Sequence[ops.Op | Value] | None:
-    """For each output a constant op or an existing value that equals it, if all have one."""
+    """What can stand for each output without running `op`: a constant op, or an input. None if `op` must run."""
     if not op.is_pure or isinstance(op, _NOT_COMPUTED) or not types:
         return None
     present = [value for value in inputs if value is not None]
@@ -51,7 +51,7 @@ def fold(op: ops.Op, inputs: Sequence[Value | None], types: Sequence[TensorType]
 
 
 def dims_op(known: TensorType) -> ops.Op:
-    """The op without inputs that gives a tensor whose content the model's input shapes determine."""
+    """A `Const` or an `InputDims` that gives `known.content`, which must follow from the model's input shapes."""
     assert known.content is not None
     numbers = [dim for dim in known.content if isinstance(dim, int)]
     if len(numbers) < len(known.content):

@@ -25,14 +25,14 @@ AnyOp = TypeVar("AnyOp", bound=ops.Op)
 
 
 class Origin:
-    """The source node that a node came from. What replaces a node inherits it."""
+    """The source node that a node came from. The nodes that replace a node take over its origin."""
 
     __slots__ = ("declined_because", "name", "needs_full_precision", "op_type", "rounding", "unrolled_steps")
 
     def __init__(self, name: str, op_type: str = "", rounding: str = "") -> None:
         self.name, self.op_type = name, op_type
-        # The source rounds both operands of its products to 8 bits: "over the input", to the range of the whole
-        # tensor at each call, or "otherwise".
+        # Set if the source rounds both operands of its products to 8 bits. It is "over the input" if the range is
+        # measured on the whole input tensor at each call, and "otherwise" for any other range.
         self.rounding = rounding
         self.declined_because = ""  # the reason that a replacer last gave for leaving it as it is
         self.needs_full_precision = False  # a runtime must not compute it in fewer bits
@@ -91,7 +91,7 @@ class Value:
         return op if isinstance(op, kind) else None
 
     def behind(self, kinds: type | UnionType | tuple[type, ...], when: Callable[[Node], object] | None = None) -> Value:
-        """Looks back through ops of these `kinds`, along their first inputs, for as long as `when` holds for them."""
+        """Follows first inputs back through ops of these `kinds`, while `when` holds. Returns the value it reaches."""
         value = self
         while isinstance(value.node.op, kinds) and (when is None or when(value.node)):
             value = value.node.inputs[0]
@@ -153,7 +153,7 @@ class Node:
         return self.op.axis_map(self.output.type, *(x and x.type for x in self.inputs)) if self.outputs else ()
 
     def kept_axes(self, port: int = 0) -> dict[int, int]:
-        """For each axis of an input that it keeps step for step, the axis of the first output that it becomes."""
+        """Maps the axes of the input at `port` to those of the first output. Only axes that pass unchanged count."""
         kept = (axis for axis in self.axis_map() if axis.effect is ops.Effect.KEPT)
         return {axis.inputs[port]: axis.outputs[0] for axis in kept if port in axis.inputs}
 
@@ -178,7 +178,7 @@ class Graph(_MultiDiGraph):
         self.carried = 0  # in a loop's body, how many states follow the first input and the first output
         self.captures: dict[Value, Value] = {}  # in a body, what an input stood for when the body was built
         self.settled_phase = ""  # the driver has nothing left to do here in this phase
-        self.folded: dict[Hashable, tuple[Value, ...]] = {}  # the builder's memory
+        self.folded: dict[Hashable, tuple[Value, ...]] = {}  # what the builder has folded, so that it folds it once
         self._computed: dict[tuple[ops.Op, tuple[Value | None, ...]], Node] = {}
         self._order: dict[tuple[Node, ...], list[Node]] = {}  # `ordered`'s last answer, until a node is rewired
 
@@ -192,7 +192,7 @@ class Graph(_MultiDiGraph):
 
     @property
     def feedback(self) -> list[tuple[Value, Value]]:
-        """Each state of a loop's body and each variable, with the value that it has the next time."""
+        """Pairs each state of a loop's body, and each variable, with its value in the next iteration or call."""
         variables = [(self.reads[name].output, node.inputs[0]) for name, node in self.assigns.items()]
         states = zip(self.parameters[1 : 1 + self.carried], self.results[1:])
         return [(parameter.output, result.inputs[0]) for parameter, result in states] + variables
@@ -213,7 +213,7 @@ class Graph(_MultiDiGraph):
         return node
 
     def find(self, op: ops.Op, inputs: tuple[Value | None, ...]) -> Node | None:
-        """A node that computes just this already."""
+        """The node that already applies `op` to `inputs`, if there is one."""
         return self._computed.get((op, inputs))
 
     def set_inputs(self, node: Node, inputs: tuple[Value | None, ...]) -> None:
@@ -251,7 +251,7 @@ class Graph(_MultiDiGraph):
         return users
 
     def discard(self, node: Node) -> None:
-        """Removes a node that nothing reads, even an input, an output or a variable's."""
+        """Removes a node that nothing reads. Unlike `prune`, it also removes an input, an output or a variable."""
         for boundary in (self.parameters, self.results):
             if node in boundary:
                 boundary.remove(node)
@@ -299,7 +299,7 @@ class Graph(_MultiDiGraph):
         return nodes
 
     def verify(self) -> None:
-        """Checks that the edges, `node.inputs` and `value.uses` tell one story, and that there is no cycle."""
+        """Checks that the edges, `node.inputs` and `value.uses` agree, and that there is no cycle."""
         edges = {(user, port, data["value"]) for _, user, port, data in self.edges(keys=True, data=True)}
         inputs = {(node, port, value) for node in self for port, value in enumerate(node.inputs) if value is not None}
         uses = {(user, port, value) for node in self for value in node.outputs for user, port in value.uses}

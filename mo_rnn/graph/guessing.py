@@ -1,8 +1,9 @@
-"""Settles ranks that depend on a dimension, which the runtime cannot leave open.
+"""Chooses one rank for a tensor whose rank depends on a size, since the runtime needs every rank fixed.
 
-An extractor that meets such a fork calls `guess`. The model is then extracted once for each combination of answers.
-One graph is kept if it also gives the numbers of all the others, apart from axes of size 1. An answer under which the
-model makes no sense, or that the file rules out, needs no graph: the IR checks for it as it runs.
+An example is a Squeeze without axes, which drops a free axis only if its size is 1. The extractor calls `guess` for
+such a question, and the model is extracted once for each combination of answers. One of these graphs is kept if it
+gives the numbers of all the others, apart from axes of size 1. An answer that makes the model invalid, or that the file
+rules out, needs no graph: the IR checks at run time that it does not occur.
 """
 
 from __future__ import annotations
@@ -65,7 +66,10 @@ _attempt: ContextVar[_Attempt] = ContextVar("attempt")
 
 
 def guess(b: Builder, question: Hashable, condition: Value) -> bool:
-    """What to take `condition` for. An equal `question` gets the same answer. Pass the results through `provided`."""
+    """The value to assume for `condition`. An equal `question` gets the same answer.
+
+    Pass what is built on the answer through `provided`.
+    """
     if (attempt := _attempt.get(None)) is None:
         raise _unsettled(_Guess(True, condition, b.origin))
     answers, guesses = attempt.answers, attempt.guesses
@@ -79,7 +83,7 @@ def has_guessed() -> bool:
 
 
 def provided(b: Builder, x: Value, condition: Value, answer: bool, question: Hashable = None) -> Value:
-    """`x`, in an IR whose outputs are spoilt unless `condition` is `answer`. Give the `question` if that is a guess."""
+    """`x`, with a check that spoils the IR's outputs unless `condition` is `answer`. For a guess, give `question`."""
     attempt = _attempt.get(None)
     if attempt and question in attempt.guesses and list(attempt.guesses).index(question) in (attempt.unchecked or ()):
         return x
@@ -144,7 +148,7 @@ def settled(extract: Callable[[], Graph], output_ranks: Mapping[str, int]) -> Gr
     likeness = Likeness()
 
     def is_ruled_out(other: _Attempt, chosen: _Attempt) -> bool:
-        """A declared rank that holds only where a size is 1 states that size."""
+        """Whether `other` cannot occur: it fails, or the file's output ranks hold only where the size is 1."""
         if other.error:
             return True
         fork = other not in declared and chosen.guess_at(chosen.parts_from(other))
@@ -214,7 +218,7 @@ def _tested(one: _Guess) -> list[Dim]:
 
 
 def _key(one: _Guess) -> Hashable:
-    """What tells a guess in another attempt, whose symbols are others."""
+    """Identifies a guess across attempts. It goes by names, since each attempt makes its own symbols."""
     sizes = [str(size) for size in _tested(one) if dims.follows_from_inputs(size)]
     if sizes:
         return sizes[0]
@@ -223,7 +227,7 @@ def _key(one: _Guess) -> Hashable:
 
 
 def _with_checked_outputs(graph: Graph) -> Graph:
-    """Puts the checks on the outputs, so that they stay although only a checked tensor's shape is read."""
+    """Moves the checks onto the model's outputs. On a tensor of which only the shape is read, they would be pruned."""
     checks = [node for node in graph.results if node.op.name == control.CHECK]
     if checks:
         with Builder(graph, checks[0].inputs[0].node.origin) as b:

@@ -15,7 +15,7 @@ _SMALL_FACTOR = 16
 
 
 class _Verbatim(Builder):
-    """Folding would turn the arithmetic straight back into an `InputDims`."""
+    """A builder that folds only identities. Full folding would turn the arithmetic back into an `InputDims`."""
 
     def fold(self, op: ops.Op, inputs: Sequence[Value | None], types: Sequence[Any]) -> tuple[Value, ...] | None:
         return tuple(inputs[:1]) if op.is_identity(types[0], *(x.type for x in inputs if x)) else None  # type: ignore[arg-type]
@@ -81,7 +81,7 @@ def _follows_from(sizes: dims.Shape, inputs: Sequence[Value]) -> bool:
 def _hoist_out_of_bodies(graph: Graph) -> None:
     """Passes each body's `InputDims` in from outside, as further invariants.
 
-    A branch spells those that its own inputs give, so that they cost nothing when it is not taken.
+    A branch computes those that follow from its own inputs by itself, so they cost nothing when it is not taken.
     """
     for holder in graph.ordered():
         for body in holder.op.bodies:

@@ -43,7 +43,7 @@ class Likeness:
         return tuple(numbers[node.inputs[0]] for node in (*graph.results, *graph.assigns.values()))
 
     def _of_body(self, body: Graph, ones: Collection[Dim]) -> Hashable:
-        """Its inputs count by their place alone, since its holder's inputs say what they are."""
+        """Describes a body. Its inputs are known by position alone, since the node that holds it says what they are."""
         captures, body.captures = body.captures, {}
         try:
             return self.of_outputs(body, ones), tuple(_Terms(ones).shape(x.shape) for x in body.outputs)
@@ -61,7 +61,7 @@ class _Terms:
         }
 
     def size(self, dim: Dim) -> int | str:
-        """The inputs' sizes go by name, since each extraction makes its own symbols. Others follow from the ops."""
+        """A number, the name of an input's size, or "?". Names are used since each extraction makes its own symbols."""
         size = 1 if dim in self.ones else dims.substitute(dim, self.symbols)
         return size if isinstance(size, int) else str(size) if dims.follows_from_inputs(size) else "?"
 
@@ -111,7 +111,7 @@ class _Terms:
         return op, self.exact_shapes(node)
 
     def _places(self, operand: Shape, result: Shape) -> tuple[int, ...]:
-        """Which of the result's long axes an operand spans."""
+        """Which of the result's axes an operand spans, counting only those whose size is not 1."""
         return self._among_long([axis + len(result) - len(operand) for axis in self.long_axes(operand)], result)
 
     def _among_long(self, axes: Sequence[int], shape: Shape) -> tuple[int, ...]:

@@ -30,7 +30,7 @@ def append(b: Builder, items: Value, item: Value) -> Value:
 
 
 def with_item_shape(b: Builder, items: Value, shape: Shape) -> Value:
-    """Makes an unwritten list zeros. A dimension that is not known yet is 1, and broadcasts at the first write."""
+    """Fills a list that has no items yet with zeros. A size that is not known yet is 1 until the first write."""
     if not items.type.unwritten:
         return items
     length = items.node.inputs[0] if items.made_by(ops.EmptyList) else b.dim(items, 0)

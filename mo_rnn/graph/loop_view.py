@@ -115,7 +115,7 @@ class LoopView:
 
 
 def unless_idle(b: Builder, steps: Value, initial: Value, final: control.Branch) -> Value:
-    """What a state ends as, where only a step gives it the shape of `final`: after no `steps` it is still `initial`."""
+    """A state's last value: `final` if there are any `steps`, else `initial`, whose shape may be another."""
     return control.branch(b, b.add(ops.Less(), 0, steps), final, lambda b: [initial])[0]
 
 
@@ -124,7 +124,7 @@ def _computing(values: Iterable[Value], given: Collection[Value]) -> list[Node]:
 
 
 def conjuncts(condition: Value | None) -> list[Value]:
-    """The single flags that must all hold for `condition` to; none if it always does."""
+    """Splits `condition` at its ANDs, into flags that must all hold. The list is empty if it is always true."""
     found, pending = [], [condition] if condition else []
     while pending:
         flag = pending.pop()

@@ -24,14 +24,14 @@ at_work: ContextVar[NodeBuilder] = ContextVar("builder")
 
 @functools.lru_cache(maxsize=4096)
 def integer(number: int, shape: tuple[int, ...], dtype: DType) -> ops.Const:
-    """Indices and bounds recur so often that making each anew would dominate a long graph's conversion."""
+    """An integer constant. It is cached, since a long graph asks for the same indices and bounds many times."""
     return ops.Const(Stored(np.asarray(number, dtype).reshape(shape)))
 
 
 class NodeBuilder:
-    """The builder of a body has a `parent`, and turns the outer values that it is given into inputs of the body.
+    """Adds nodes to `graph`. Inside `with builder:`, the arithmetic operators of values use this builder.
 
-    Inside `with builder:`, the arithmetic operators of values use it.
+    The builder of a body has a `parent`, and turns the outer values that it is given into inputs of the body.
     """
 
     def __init__(self, graph: Graph, origin: Origin | None = None, parent: NodeBuilder | None = None) -> None:

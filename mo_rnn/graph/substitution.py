@@ -14,13 +14,15 @@ from .graph import Graph, Origin, Value
 
 
 class Substituting(Builder):
+    """A builder that replaces symbols by `sizes` in each `InputDims` that it adds."""
+
     def __init__(self, graph: Graph, origin: Origin | None = None, parent: Substituting | None = None) -> None:
         super().__init__(graph, origin, parent)
         self.sizes: Mapping[Symbol, Dim] = parent.sizes if parent else {}
 
     @classmethod
     def like(cls, b: Builder, sizes: Mapping[Symbol, Dim]) -> Substituting:
-        """A builder that works where `b` does."""
+        """A builder that adds to the same graph as `b`, and shares its parent and its captured values."""
         twin = cls(b.graph, b.origin)
         twin.parent, twin.captured, twin.nesting, twin.sizes = b.parent, b.captured, b.nesting, sizes
         return twin

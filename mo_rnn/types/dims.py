@@ -248,7 +248,7 @@ def divides(factor: Dim, multiple: Dim) -> bool:
 
 
 def knowledge(dim: Dim) -> int:
-    """Ranks two spellings of one dimension: a number, then what the inputs determine, then anything else."""
+    """How well a dimension is known: 2 for a number, 1 if the input shapes determine it, and 0 otherwise."""
     return 2 if isinstance(dim, int) else int(follows_from_inputs(dim))
 
 

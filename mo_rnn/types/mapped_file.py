@@ -52,11 +52,11 @@ class MappedFile:
             raise ModelError(f"a tensor in {self.path.name} has an impossible shape: {error}") from None
 
     def is_at_path(self) -> bool:
-        """A file that was removed or replaced lives on in its mapping."""
+        """Whether `path` still names this file. If it was removed or replaced, the mapping keeps the old data."""
         return self.path.exists() and os.path.samestat(self.path.stat(), self._as_opened)
 
     def check_unchanged(self) -> None:
-        """Writing into the file would change the tensors that were read from it."""
+        """Refuses a file that was written to since it was opened, because its tensors would have changed with it."""
         now, then = self.path.stat() if self.is_at_path() else self._as_opened, self._as_opened
         if (now.st_size, now.st_mtime_ns) != (then.st_size, then.st_mtime_ns):
             raise ModelError(f"{self.path.name} has changed since it was read", hint="Convert the model again.")
@@ -68,7 +68,10 @@ class MappedFile:
 
 
 def _may_stay_open(descriptor: int) -> bool:
-    """A mapping holds a copy of the descriptor. They are dealt lowest first, so this leaves half of them to others."""
+    """Whether fewer than half of the allowed file descriptors are in use. Each mapping keeps one open.
+
+    The system hands out the lowest free descriptor, so the next one tells how many are taken.
+    """
     if sys.platform == "win32":
         return True
     import resource
@@ -80,7 +83,7 @@ def _may_stay_open(descriptor: int) -> bool:
 
 
 def refuse_lfs_pointer(path: Path) -> None:
-    """A clone without Git LFS has a few lines of text in place of each large file."""
+    """Refuses the few lines of text that a clone without Git LFS has in place of a large file."""
     if path.is_file():
         with path.open("rb") as file:
             if re.match(LFS_POINTER, file.read(64)):

@@ -9,7 +9,10 @@ from .dims import Dim, Shape
 
 
 class Place(NamedTuple):
-    """Where an axis lies in a tensor. Merged with others, it is `size` long and each step spans `inner` entries."""
+    """Where an axis of length `size` lies in a tensor, which may have merged it with others into the axis `axis`.
+
+    One step along it moves `inner` entries along `axis`. After [T, N] is flattened, T has the place (0, T, N).
+    """
 
     axis: int
     size: Dim

@@ -23,7 +23,7 @@ MOST_CONTENT = 32
 
 
 class TensorType(NamedTuple):
-    """The rank is always known, because the runtime refuses a tensor without one.
+    """An element type and a shape. The rank is always known, because the runtime refuses a tensor without one.
 
     `content` holds the elements of a small integer tensor as dimensions, flattened, so that shape arithmetic folds.
     `unwritten` marks a tensor list whose element shape is not known yet: `shape` is then its length alone.
@@ -82,7 +82,7 @@ def axis_in(rank: int, axis: int) -> int:
 
 
 def same_dim(first: Dim, *others: Dim) -> Dim:
-    """The best-known spelling of dimensions that must be equal."""
+    """Of dimensions that must be equal, the one that is known best. Two different numbers are an error."""
     for other in others:
         if other != first:
             if isinstance(first, int) and isinstance(other, int):
