@@ -51,9 +51,9 @@ class Sources:
         return min(picks.as_pieces(), picks.as_gather(), key=lambda spelling: spelling.cost)
 
 
-def _distinct(owners: np.ndarray) -> list[int]:
-    """The owners that occur, in ascending order. `np.unique` would import `numpy.ma`, which takes 10 ms."""
-    return (np.flatnonzero(np.bincount(owners + 1)) - 1).tolist()
+def _distinct(numbers: np.ndarray) -> np.ndarray:
+    """`np.unique` of small integers from -1 up. That function imports `numpy.ma`, which takes 10 ms."""
+    return np.flatnonzero(np.bincount(numbers + 1)) - 1
 
 
 def runs_in(numbers: np.ndarray) -> np.ndarray:
@@ -70,7 +70,7 @@ class _Picks:
         self.lengths = np.diff(self.starts, append=len(owners))
         self.sizes = {
             owner: len(constants) if owner < 0 else math.prod(values[owner].type.static_shape)
-            for owner in _distinct(owners)
+            for owner in _distinct(owners).tolist()
         }
 
     def _source(self, b: Builder, owner: int, shape: list[int]) -> Value:
@@ -113,6 +113,6 @@ class _Picks:
 
     def _blocks_to_join(self, owner: int, needed: np.ndarray, width: int) -> np.ndarray:
         """All blocks of a source, unless picking the `needed` ones first is cheaper than joining the others too."""
-        needed, size = np.unique(needed), self.sizes[owner]
+        needed, size = _distinct(needed), self.sizes[owner]
         is_cheaper = costs.gather(len(needed), width) < costs.copy(0, (size - len(needed) * width) * _JOINING_PASSES)
         return needed if len(self.sizes) > 1 and is_cheaper else np.arange(size // width)

@@ -19,7 +19,7 @@ FORMATS = {
     "tflite": ("tests/tflite/fixtures/weights_behind.tflite", None, "[?,?,3]", 1, {"flatbuffers"}),
 }
 LIBRARIES = {"google.protobuf", "h5py", "flatbuffers", "onnx", "tflite", "ml_dtypes", "openvino", "onnxruntime"}
-SLOW_IMPORTS = {"xml.sax.saxutils", "mo_rnn.verify"}
+SLOW_IMPORTS = {"xml.sax.saxutils", "mo_rnn.verify", "numpy.ma"}
 
 
 def model_file(format, folder):
