@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from ..errors import ConversionError, OptionError
+from ..graph.garbage import OBJECTS_BETWEEN_COLLECTIONS
 from ..options import Options
 from ..options.keywords import Keywords, read_options
 from ..options.output_names import default_name, folder_and_name
@@ -26,7 +27,7 @@ _SUBCOMMANDS = {"inspect": "mo_rnn.ir.inspect.command", "ops": "mo_rnn.cli.op_ta
 
 def run() -> NoReturn:
     """Runs `main` as a process of its own, tuned to start and end quickly."""
-    gc.set_threshold(500_000)  # imports and graphs leave little garbage, but many objects to scan
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads take longer to start than all our products
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
@@ -51,7 +52,7 @@ def run() -> NoReturn:
 
 
 def _allow_most_open_files() -> None:
-    """A model may have a file for each tensor, and only an open file's weights can stay on disk."""
+    """Raises the limit on open files. A model may have a file for each tensor, and each stays open while mapped."""
     if sys.platform != "win32":
         import resource
 
@@ -105,7 +106,7 @@ def _request(args: argparse.Namespace) -> tuple[Path, Path, Options]:
 
 
 def _ends_in_checkpoint(args: argparse.Namespace) -> bool:
-    """Whether the second of two paths can be the first one's checkpoint. Two of one kind are two models."""
+    """Whether the second of two paths can be the first one's checkpoint. With the same suffix, they are two models."""
     first, second = map(Path, args.model)
     return not args.input_checkpoint and not (first.suffix and first.suffix.lower() == second.suffix.lower())
 
@@ -130,10 +131,12 @@ def _convert(source: Path, xml: Path, options: Options, args: argparse.Namespace
     if args.verbose or not args.silent or args.log_level in ("INFO", "DEBUG", "NOTSET"):
         lines += [*(f"input {port}" for port in model.inputs), *(f"output {port}" for port in model.outputs)]
     lines += [str(findings) for findings in (model.compression, model.tuning) if findings]
-    with ProgressBar() as progress:
-        report = model.verify(xml, progress) if options.verify or options.verify_with else None
-    lines += [str(report)] if report else []
-    passed = report is None or report.passed
+    passed = True
+    if options.verify or options.verify_with:
+        with ProgressBar() as progress:
+            report = model.verify(xml, progress)
+        lines.append(str(report))
+        passed = report.passed
     if passed and options.emitter == "ir":
         lines.append(f"[ SUCCESS ] XML file: {xml.absolute()}")
         lines.append(f"[ SUCCESS ] BIN file: {xml.absolute().with_suffix('.bin')}")
