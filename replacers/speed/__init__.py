@@ -5,7 +5,20 @@ from __future__ import annotations
 from mo_rnn.plugin import Node
 
 from ..cleanup import joins, needless, reshapes, transposes
-from . import chunk_order, symmetric_weights, dense_layers, exact_casts, gates, lookups, movement, one_branch, shared_choices, static_target, windows
+from . import (
+    chunk_order,
+    dense_layers,
+    exact_casts,
+    filters,
+    gates,
+    lookups,
+    movement,
+    one_branch,
+    shared_choices,
+    static_target,
+    symmetric_weights,
+    windows,
+)
 
 ORDER = (
     chunk_order,
@@ -18,6 +31,7 @@ ORDER = (
     lookups,
     dense_layers,
     windows,
+    filters,
     symmetric_weights,
     gates,
     shared_choices,

@@ -143,3 +143,30 @@ def test_folded_windows_are_gathered_from_the_signal(spoilt, tmp_path):
     basis[7, 200] += spoilt
     model = parse("(float[N,1,640] x) => (float[?,?,?] y) { y = Conv<strides=[128]>(x, w) }", w=basis.T[:, None])
     assert count(check(model, tmp_path, [floats(3, 1, 640, scale=0.1)]), "MatMul") == (1 if spoilt else 2)
+
+
+@pytest.mark.parametrize(
+    ("signal", "attributes", "outputs", "applies"),
+    [
+        ("Concat<axis=2>(cache, x)", "group=4", 1, True),
+        ("Concat<axis=2>(x, cache)", "group=4", 1, True),
+        ("Identity(x)", "group=4, pads=[1,2]", 1, True),
+        ("Identity(x)", "group=4, pads=[6,0], dilations=[2]", 1, False),
+        ("Identity(x)", "group=2, pads=[3,0]", 2, False),
+        ("Neg(x)", "group=4, pads=[3,0]", 1, False),
+    ],
+)
+def test_a_shortcut_around_a_depthwise_filter_becomes_a_tap(signal, attributes, outputs, applies, tmp_path):
+    text = f"""(float[1,4,T] x, float[1,4,3] cache) => (float[?,?,?] y) {{
+        signal = {signal} filtered = Conv<{attributes}>(signal, w) y = Add(x, filtered)
+    }}"""
+    calls = [[floats(1, 4, steps), floats(1, 4, 3, seed=1)] for steps in (1, 6)]
+    check_rule("add_shortcut_to_tap", applies, parse(text, w=floats(4, outputs, 4)), tmp_path, *calls)
+
+
+@pytest.mark.parametrize(("steps", "pads", "applies"), [(1, 0, True), (2, 0, False), (1, 1, False)])
+def test_a_dilated_convolution_of_one_step_is_given_only_its_taps(steps, pads, applies, tmp_path):
+    text = f"""(float[1,4,{6 - pads},200] cache, float[1,4,{steps},200] x) => (float[?,?,?,?] y) {{
+        signal = Concat<axis=2>(cache, x) y = Conv<group=4, dilations=[3,1], pads=[{pads},1,0,1]>(signal, w)
+    }}"""
+    check_rule("skip_rows_between_taps", applies, parse(text, w=floats(4, 1, 3, 3)), tmp_path)

@@ -178,10 +178,10 @@ def test_a_computed_cut_is_a_gather_only_if_it_stays_inside(slack, applies, tmp_
     graph = build(model, x=["N", "T", 20], count=(np.int32, []))
     compiled = compile_graph(graph, tmp_path)
     assert (ops.Slice(1) not in [node.op for node in graph]) == applies
-    for steps, count in [(5, 3), (5, 5), (5, 0), (2, 9), (0, 1), (4, -1), (5, 3)]:
-        x, stop = floats(2, steps, 20), min(max(count, 0), steps + slack)
+    for steps, asked in [(5, 3), (5, 5), (5, 0), (2, 9), (0, 1), (4, -1), (5, 3)]:
+        x, stop = floats(2, steps, 20), min(max(asked, 0), steps + slack)
         padded = np.pad(x[:, :stop], [(0, 0), (0, steps + slack - stop), (0, 0)], constant_values=0.5)
-        assert_close(run(compiled, x, np.array(count, np.int32)), [x[:, :stop], padded])
+        assert_close(run(compiled, x, np.array(asked, np.int32)), [x[:, :stop], padded])
 
 
 def test_a_length_behind_several_strides_takes_one_division(tmp_path):

@@ -121,7 +121,9 @@ def test_a_stream_with_one_body_can_be_reshaped_to_more_rows(steps, keywords):
 
 @pytest.mark.parametrize(("hop", "has_body"), [(64, True), (4, False)])
 def test_raw_audio_with_a_given_state_gets_a_body_for_one_frame(hop, has_body, tmp_path):
-    layers = [f'l{i}, h{i} = GRU<hidden_size=4>(frames, l_w, l_r, l_b, "", {f"h{i - 1}" if i else "h"})' for i in range(6)]
+    layers = [
+        f'l{i}, h{i} = GRU<hidden_size=4>(frames, l_w, l_r, l_b, "", {f"h{i - 1}" if i else "h"})' for i in range(6)
+    ]
     text = f"""(float[N,1,T] x, float[1,N,4] h) => (float[?,?,?] h5) {{
         windows = Conv<strides=[{hop}]>(x, k) frames = Transpose<perm=[2,0,1]>(windows) {" ".join(layers)}
     }}"""
