@@ -50,6 +50,13 @@ def load_source(path: Path, **keywords: Any) -> tuple[Extraction, Options]:
     return load(path, options, Registry(options.extensions)), options
 
 
+def convert_source(path: Path, last_phase: str = "", **keywords: Any) -> Graph:
+    """Converts a file up to `last_phase`, and writes nothing. The keywords are those of `convert_model`."""
+    options = read_options(keywords)
+    registry = Registry(options.extensions)
+    return convert(load(path, options, registry), options, registry, lambda _: None, last_phase)
+
+
 def extract(source: Any, options: Options, registry: Registry) -> Graph:
     """The source's graph in our ops, before any rewrite."""
     return extract_model(load(source, options, registry), options)

@@ -13,6 +13,7 @@ from .analysis.roles import needs_memory
 from .analysis.row_masks import Choice, RowMask, choice_in, hold_of, real_steps, under_mask
 from .analysis.row_views import as_matrix, is_view, readers, row_count, shaped_like, unwrapped
 from .analysis.samples import draw_inputs
+from .analysis.seeded_call import USUAL_STEPS, seeded_call
 from .analysis.stream_refusals import COUNTS, FED_BACK, LOOKS_AHEAD, MIXES, RUNS_BACKWARDS, refusal
 from .analysis.time_axes import OwnState
 from .errors import ConversionError, ModelError, OptionError, ShapeError, UnsupportedError
@@ -43,9 +44,11 @@ from .library.length_factors import factor_form
 from .library.lifting import can_lift, lift, repeated
 from .library.precision import RoundToBfloat16, in_single_precision, working_cast, working_dtype
 from .options import Between, Int8Level, Int8Plan, Options, Stream
-from .pipeline import load_source
+from .options.keywords import read_options
+from .pipeline import convert_source, load_source
 from .record import Record
 from .registration.declarations import emitter, extractor, front_end, replacer, runtime
+from .runtimes import last_line, require_openvino
 from .source import protobuf_payloads
 from .source.extraction import Body, Scope
 from .source.model import MOST_NODES, SourceGraph, SourceInput, SourceModel, SourceNode
@@ -53,9 +56,10 @@ from .source.protobuf_payloads import payload_tensor, read_varint
 from .source.tables import extractor_table
 from .source.unsupported import plugin_skeleton
 from .source.wrong_files import wrong_file
-from .summary import LayerOrigin, RecurrentLayer, UsualShape, recurrent_layers
+from .summary import LayerOrigin, RecurrentLayer, UsualShape, recurrent_layers, usual_shapes
 from .terminal import printable
 from .types import dims
+from .types.array_file import read_arrays
 from .types.dims import Dim, Shape
 from .types.mapped_file import MappedFile, refuse_lfs_pointer, side_file
 from .types.regrouping import Place, reshape_groups
@@ -64,21 +68,22 @@ from .types.tensor_type import BOOL, F32, I32, I64, DType, TensorType, agree, ax
 
 __all__ = [
     "BLOCK_BYTES", "BOOL", "COUNTS", "F32", "FED_BACK", "I32", "I64", "LOOKS_AHEAD", "MIXES", "MOST_NODES",
-    "RUNS_BACKWARDS", "Between", "BlockLSTM", "BlockOutputs", "Body", "Builder", "Choice", "Complex", "ConversionError",
-    "DType", "Declined", "Derived", "Dim", "Evaluator", "Flow", "Graph", "Int8Level", "Int8Plan", "LayerOrigin",
-    "Likeness", "LoopView", "MappedFile", "ModelError", "Node", "Operand", "OptionError", "Options", "Origin",
-    "OwnState", "Passage", "Place", "Record", "RecurrentLayer", "Region", "RoundToBfloat16", "RowMask", "Scope",
-    "Shape", "ShapeError", "Size", "SourceGraph", "SourceInput", "SourceModel", "SourceNode", "State", "Stored",
-    "Stream", "Substituting", "Tensor", "TensorType", "UnsupportedError", "UsualShape", "Value", "__version__",
-    "activations", "agree", "all_equal", "all_of", "all_pairs", "ancestors", "as_matrix", "axis_in", "block_regions",
-    "can_lift", "cells", "check_length_unread", "choice_in", "conjuncts", "control", "dims", "draw_inputs", "einsum",
-    "elements_of", "emitter", "extractor", "extractor_table", "factor_form", "find_port", "formulas", "fourier",
-    "front_end", "guessing", "hold_of", "in_single_precision", "input_dim", "into_bodies", "is_one_step", "is_size",
-    "is_view", "is_whole", "known", "known_dims", "layers", "lift", "lists", "load_source", "masking", "may_swap",
-    "named_pairs", "needs_memory", "number_in", "only_returned", "ops", "out_of_body", "packed_rnn", "passage",
-    "payload_tensor", "plugin_skeleton", "preprocess", "printable", "protobuf_payloads", "quantized", "read_varint",
-    "readers", "real_steps", "recurrences", "recurrent_layers", "refusal", "refuse_lfs_pointer", "repeated",
-    "repeats_along", "replacer", "reshape_groups", "row_count", "runtime", "sequence_axes", "shaped_like", "shaping",
-    "show_shape", "side_file", "states_of", "substituted", "tf_lists", "tf_ops", "under_mask", "unless_idle",
-    "unwrapped", "whole", "whole_axis", "working_cast", "working_dtype", "wrong_file",
+    "RUNS_BACKWARDS", "USUAL_STEPS", "Between", "BlockLSTM", "BlockOutputs", "Body", "Builder", "Choice", "Complex",
+    "ConversionError", "DType", "Declined", "Derived", "Dim", "Evaluator", "Flow", "Graph", "Int8Level", "Int8Plan",
+    "LayerOrigin", "Likeness", "LoopView", "MappedFile", "ModelError", "Node", "Operand", "OptionError", "Options",
+    "Origin", "OwnState", "Passage", "Place", "Record", "RecurrentLayer", "Region", "RoundToBfloat16", "RowMask",
+    "Scope", "Shape", "ShapeError", "Size", "SourceGraph", "SourceInput", "SourceModel", "SourceNode", "State",
+    "Stored", "Stream", "Substituting", "Tensor", "TensorType", "UnsupportedError", "UsualShape", "Value",
+    "__version__", "activations", "agree", "all_equal", "all_of", "all_pairs", "ancestors", "as_matrix", "axis_in",
+    "block_regions", "can_lift", "cells", "check_length_unread", "choice_in", "conjuncts", "control", "convert_source",
+    "dims", "draw_inputs", "einsum", "elements_of", "emitter", "extractor", "extractor_table", "factor_form",
+    "find_port", "formulas", "fourier", "front_end", "guessing", "hold_of", "in_single_precision", "input_dim",
+    "into_bodies", "is_one_step", "is_size", "is_view", "is_whole", "known", "known_dims", "last_line", "layers",
+    "lift", "lists", "load_source", "masking", "may_swap", "named_pairs", "needs_memory", "number_in", "only_returned",
+    "ops", "out_of_body", "packed_rnn", "passage", "payload_tensor", "plugin_skeleton", "preprocess", "printable",
+    "protobuf_payloads", "quantized", "read_arrays", "read_options", "read_varint", "readers", "real_steps",
+    "recurrences", "recurrent_layers", "refusal", "refuse_lfs_pointer", "repeated", "repeats_along", "replacer",
+    "require_openvino", "reshape_groups", "row_count", "runtime", "seeded_call", "sequence_axes", "shaped_like",
+    "shaping", "show_shape", "side_file", "states_of", "substituted", "tf_lists", "tf_ops", "under_mask", "unless_idle",
+    "unwrapped", "usual_shapes", "whole", "whole_axis", "working_cast", "working_dtype", "wrong_file",
 ]  # fmt: skip

@@ -11,15 +11,15 @@ import numpy as np
 
 from .. import ops
 from ..analysis.samples import size_candidates
+from ..analysis.seeded_call import seeded_call
 from ..analysis.state_pairs import find_pairs
 from ..errors import OptionError
 from ..graph.graph import Graph
 from ..options import Calibration
-from ..tuning.inputs import seeded_call
 from ..types import dims
+from ..types.array_file import read_arrays
 from ..types.dims import Shape
 from ..verify.compiled import Arrays, Compiled
-from ..verify.given_arrays import read_arrays
 
 _FEWEST_STEPS, _STEPS, _MANY_STEPS = 40, 50, 300
 _SEEDS = 3

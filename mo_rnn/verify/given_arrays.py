@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import zipfile
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from ..errors import OptionError
 from ..options import NamedArrays
-from ..types.mapped_file import refuse_lfs_pointer
+from ..types.array_file import read_arrays
 from .compiled import Arrays, Compiled
 from .file_model import FileModel
 from .report import Remarks
@@ -43,28 +39,3 @@ def _tensor_named(name: str, file: FileModel, compiled: Compiled) -> str:
         if name in compiled.tensors:
             return name
         raise
-
-
-def read_arrays(given: Path | NamedArrays) -> Arrays:
-    arrays = (
-        _read_file(given) if isinstance(given, Path) else {name: _array(name, x) for name, x in given.arrays.items()}
-    )
-    if odd := [name for name, array in arrays.items() if array.dtype.kind not in "biuf"]:
-        raise OptionError(f"{given.name}: {odd[0]!r} holds no numbers")
-    return arrays
-
-
-def _array(name: str, value: Any) -> np.ndarray:
-    try:
-        return np.asarray(value)
-    except (TypeError, ValueError, RuntimeError) as error:  # PyTorch raises the last for a tensor with gradients
-        raise OptionError(f"cannot read {name!r} as an array: {error}") from None
-
-
-def _read_file(path: Path) -> Arrays:
-    refuse_lfs_pointer(path)
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            return {name: np.asarray(array) for name, array in archive.items()}
-    except (OSError, ValueError, zipfile.BadZipFile) as error:
-        raise OptionError(f"cannot read {path} as an .npz file: {error}", hint="Write it with numpy.savez.") from None
