@@ -8,7 +8,8 @@ from typing import NamedTuple, TypeAlias
 
 Attributes: TypeAlias = Mapping[str, str]
 
-LINEAR_SECTION = "linear_recurrences"  # of `rt_info`: "kind;size;form;name" for each, which no layer of the IR tells
+LAYERS_SECTION = "mo_rnn_layers"  # of `rt_info`; it holds each recurrent layer's kind and form, and the reason for it
+SHAPES_SECTION = "mo_rnn_usual_shapes"  # of `rt_info`; it holds the input shapes that have a body of their own
 SOURCE_SECTION = "framework"  # of `rt_info`; it holds the source model's metadata, whose keys do not nest
 
 _NONE: Attributes = MappingProxyType({})

@@ -59,6 +59,7 @@ class Model:
         self.bin_size = self.bin_path.stat().st_size if os.path.isfile(self.bin_path) else None
         self.top = Scope(document.network)
         self.layers = [node for scope in self.top.with_bodies() for node in scope.nodes]
+        self.indices = {node: index for index, node in enumerate(self.layers)}  # names and ids may repeat
 
     def __repr__(self) -> str:
         return f"<mo_rnn.ir.Model {str(self.path)!r}: IR v{self.document.version}, {len(self.layers)} layers>"

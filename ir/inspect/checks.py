@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
+
+import networkx as nx
 
 from mo_rnn.plugin import ModelError
 
@@ -26,61 +28,79 @@ _IN_PLACE = ("Add", "Subtract", "Multiply", "Divide", "Maximum", "Minimum", "Tan
 
 
 class Problem(NamedTuple):
-    """An "error" is damage that stops the IR from loading. With a "warning" it loads, but may compute wrongly."""
+    """An "error" is damage that stops the IR from loading. With a "warning" it loads, but may compute wrongly.
+
+    `layer_index` is the place of its layer in `Model.layers`, or None if it concerns the whole model.
+    """
 
     severity: str
     layer: str
     code: str
     message: str
+    layer_index: int | None = None
+
+
+_Error: TypeAlias = tuple[Node | None, str, str]  # the layer at fault, a code and a message
 
 
 def check(model: Model) -> list[Problem]:
-    problems = [*_weight_errors(model), *_variable_errors(model)]
+    errors = [*_weight_errors(model), *_variable_errors(model)]
     if not model.top.of_type("Result"):
-        problems.append(Problem("error", "", "no-outputs", "the model has no outputs"))
+        errors.append((None, "no-outputs", "the model has no outputs"))
     for scope in model.top.with_bodies():
-        problems += [*_wiring_errors(scope), *_link_errors(scope)]
+        errors += [*_wiring_errors(scope), *_link_errors(scope)]
     recurrences = Recurrences(model)
-    for node in model.layers:
-        problems += [Problem("warning", node.name, *trap) for trap in _traps(node, recurrences)]
-    return problems
+    warnings = [(node, *trap) for node in model.layers for trap in _traps(node, recurrences)]
+    return [
+        Problem(severity, node.name if node else "", code, message, model.indices[node] if node else None)
+        for severity, found in (("error", errors), ("warning", warnings))
+        for node, code, message in found
+    ]
 
 
-def _weight_errors(model: Model) -> Iterator[Problem]:
+def _weight_errors(model: Model) -> Iterator[_Error]:
     constants = [node for node in model.layers if node.type == "Const"]
     if constants and model.bin_size is None:
-        yield Problem("error", "", "missing-weights", f"{model.bin_path.name}, which holds the weights, is missing")
+        yield None, "missing-weights", f"{model.bin_path.name}, which holds the weights, is missing"
         return
     for constant in constants:
         try:
             model.extent(constant)
         except ModelError as error:
-            yield Problem("error", constant.name, "bad-constant", error.cause)
+            yield constant, "bad-constant", error.cause
 
 
-def _variable_errors(model: Model) -> Iterator[Problem]:
+def _variable_errors(model: Model) -> Iterator[_Error]:
     read = {node.attributes.get("variable_id") for node in model.layers if node.type == "ReadValue"}
     for node in model.top.of_type("Assign"):
         if node.attributes.get("variable_id") not in read:
-            yield Problem("error", node.name, "unread-variable", "no ReadValue reads the variable that it assigns")
+            yield node, "unread-variable", "no ReadValue reads the variable that it assigns"
 
 
-def _wiring_errors(scope: Scope) -> Iterator[Problem]:
+def _wiring_errors(scope: Scope) -> Iterator[_Error]:
     for edge in scope.loose_edges:
         cause = "the edge from layer {} port {} to layer {} port {} lacks an end, or is not that input's only one"
-        yield Problem("error", scope.owner.name if scope.owner else "", "dangling-edge", cause.format(*edge))
+        end = scope.by_id.get(edge.to_layer) or scope.by_id.get(edge.from_layer)
+        yield end or scope.owner, "dangling-edge", cause.format(*edge)
     for node in scope.nodes:
         if scope.by_id[node.layer.id] is not node:
-            yield Problem("error", node.name, "duplicate-id", f"another layer also has the id {node.layer.id}")
+            yield node, "duplicate-id", f"another layer also has the id {node.layer.id}"
         elif None in node.sources:
-            yield Problem("error", node.name, "loose-input", f"no edge leads to its input {node.sources.index(None)}")
-    if len(scope.ordered) < len(scope.nodes):
-        ordered = set(scope.ordered)
-        stuck = next(node for node in scope.nodes if node not in ordered)
-        yield Problem("error", stuck.name, "cycle", "its inputs come from a cycle")
+            yield node, "loose-input", f"no edge leads to its input {node.sources.index(None)}"
+    for cycle in cycles(scope):
+        yield cycle[0], "cycle", f"it depends on itself, through a cycle of length {len(cycle)}"
 
 
-def _link_errors(scope: Scope) -> Iterator[Problem]:
+def cycles(scope: Scope) -> list[list[Node]]:
+    """The groups of layers that depend on each other, in the file's order."""
+    ordered = set(scope.ordered)
+    places = {node: place for place, node in enumerate(scope.nodes) if node not in ordered}
+    graph = nx.DiGraph([(node, user) for node in places for user in node.users])
+    groups = [sorted(group, key=places.__getitem__) for group in nx.strongly_connected_components(graph)]
+    return [group for group in groups if len(group) > 1 or group[0] in group[0].users]
+
+
+def _link_errors(scope: Scope) -> Iterator[_Error]:
     if (owner := scope.owner) is None:
         return
     body = scope.body
@@ -94,7 +114,7 @@ def _link_errors(scope: Scope) -> Iterator[Problem]:
     causes += [
         f"its port map names the input {x.port}, which it lacks" for x in body.inputs if x.port >= len(owner.sources)
     ]
-    yield from (Problem("error", owner.name, "bad-port-map", cause) for cause in causes)
+    yield from ((owner, "bad-port-map", cause) for cause in causes)
 
 
 def _traps(node: Node, recurrences: Recurrences) -> Iterator[tuple[str, str]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +12,27 @@ from mo_rnn.plugin import ConversionError, OptionError
 
 from ..model import read
 from . import screens
+from .advice import advise
 from .difference import compare
 from .report import describe, summarise
 
 _EPILOG = "The exit status is 1 if the IR is damaged, or if two IRs differ. A warning leaves it at 0."
 _SOURCE_FLAGS = ("framework", "extensions", "output", "signature")
+_PROFILE_FLAGS = ("input", "profile_with", "profile_threads", "profile_precision")
 
 
 def main(argv: list[str]) -> int:
     parser = _parser()
     args = parser.parse_args(argv)
-    if (args.layer is not None or args.html) and (args.other or not _is_ir(args.model)):
-        parser.error("--layer and --html need one IR's .xml file")
+    args.profile = args.profile or any(getattr(args, flag) is not None for flag in _PROFILE_FLAGS)
+    if (args.layer is not None or args.html or args.profile) and (args.other or not _is_ir(args.model)):
+        parser.error("--layer, --html and --profile need one IR's .xml file")
+    if args.profile and args.layer is not None:
+        parser.error("give --profile or --layer, not both")
+    if args.input is not None and args.profile_with:
+        parser.error("give --input or --profile_with, not both")
+    if args.profile_threads is not None and args.profile_threads < 1:
+        parser.error("--profile_threads must be 1 or more")
     if args.other:
         return _compare(args)
     return _inspect_ir(args) if _is_ir(args.model) else _inspect_source(args)
@@ -39,6 +49,12 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--layer", metavar="NAME", help="show one layer, and the statistics of its weights")
     parser.add_argument("--json", action="store_true", help="print JSON, with nothing left out")
     parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page with a picture of the graph")
+    add = parser.add_argument_group("to time an IR on this machine's CPU").add_argument
+    add("--profile", action="store_true", help="run the IR, and show where the time goes")
+    add("--input", metavar="LIST", help='the same, with these input shapes, as in "x[1,100,40]"')
+    add("--profile_with", type=Path, metavar="FILE", help="the same, on the inputs in an .npz file")
+    add("--profile_threads", type=int, metavar="N", help="the same, on this many threads (default: 1)")
+    add("--profile_precision", choices=("f32", "bf16", "f16"), help="the same, in this precision")
     source = parser.add_argument_group("for a source model")
     source.add_argument("--framework", help="its format, if its name does not tell")
     source.add_argument("--extensions", action="append", metavar="PATH", help="load a plugin")
@@ -62,6 +78,16 @@ def _inspect_ir(args: argparse.Namespace) -> int:
             file=str(args.html),
         )
     summary = summarise(model)
+    is_damaged = any(problem["severity"] == "error" for problem in summary["problems"])
+    if args.layer is None or args.html:
+        summary["advice"] = [] if is_damaged else advise(model, summary)
+    if args.profile and is_damaged:
+        print("note: the IR is damaged, so --profile does not run it", file=sys.stderr)
+    elif args.profile:
+        from .profile import Setting, profile
+
+        setting = Setting(args.profile_precision, args.profile_threads or 1)
+        summary["profile"] = profile(model, args.input, args.profile_with, setting)
     if args.layer is None:
         _show(args, summary, screens.summary_screen(summary))
     else:
@@ -74,7 +100,7 @@ def _inspect_ir(args: argparse.Namespace) -> int:
             args.html.write_text(to_html(model, summary), encoding="utf-8")
         except OSError as error:
             raise ConversionError(f"cannot write the page: {error.strerror}", file=str(args.html)) from error
-    return int(any(problem["severity"] == "error" for problem in summary["problems"]))
+    return int(is_damaged)
 
 
 def _holds_other_data(page: Path) -> bool:

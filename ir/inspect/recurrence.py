@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from mo_rnn.plugin import ConversionError
 
-from ..document import LINEAR_SECTION
 from ..model import Model
 from ..wiring import Node, Scope
+from .recorded import RecordedLayer, recorded_layers
 
 LOOPS = ("Loop", "TensorIterator")
 SEQUENCES = ("LSTMSequence", "GRUSequence", "RNNSequence")
@@ -28,7 +28,8 @@ _KERNEL_ACTIVATIONS = {
 class RecurrentLayer(NamedTuple):
     """`kind` is "LSTM", "GRU", "RNN", a linear recurrence's or, for another loop with no cell op, "custom".
 
-    `why` says why it is not native. A linear recurrence has its form for a `type`.
+    `why` says why it is not native. `form` is "kernel", "loop" or another that mo_rnn chose. A layer that is spelled in
+    plain ops has its form for a `type`. `layer_index` is the place of its chief layer in `Model.layers`.
     """
 
     name: str
@@ -38,6 +39,8 @@ class RecurrentLayer(NamedTuple):
     direction: str
     native: bool
     why: str
+    form: str
+    layer_index: int | None
 
 
 class Dependence(enum.IntEnum):
@@ -50,7 +53,7 @@ class Dependence(enum.IntEnum):
 
 class Recurrences:
     def __init__(self, model: Model) -> None:
-        self._model = model
+        self._model, self._indices = model, model.indices
         self._dependence: dict[Node, Dependence] = {}
         self._repeats: dict[Node, Node] = {}  # for a layer that only repeats a constant's elements, that constant
         for node in (node for scope in model.top.with_bodies() for node in scope.ordered):
@@ -92,29 +95,35 @@ class Recurrences:
 
     def layers(self) -> list[RecurrentLayer]:
         """A loop around a single cell op counts as one layer."""
-        found = self._linear_layers()
-        linear = {layer.name for layer in found}
+        spelled_out = [layer for layer in recorded_layers(self._model) if layer.reason]
+        found = [self._spelled_out(layer) for layer in spelled_out]
+        listed = {node for layer in spelled_out for node in layer.members}
         for node in self._model.layers:
-            if node.type in LOOPS and linear & {node.name, re.sub(r"/?Loop(_[0-9]+)?$", "", node.name)}:
-                continue
-            if node.type in LOOPS and node.bodies:
+            if node.type in LOOPS and node.bodies and node not in listed:
                 found.append(self._loop(node))
             elif node.type in SEQUENCES or (node.type in CELLS and not is_sole_cell(node)):
                 found.append(self.describe(node))
-        return found
+        return sorted(found, key=lambda layer: layer.layer_index or 0)
 
-    def _linear_layers(self) -> list[RecurrentLayer]:
-        """They are plain ops in the IR, so the converter has listed them."""
-        texts = (text for key, text in self._model.document.metadata.items() if key.startswith(f"{LINEAR_SECTION}/"))
-        entries = filter(None, (re.fullmatch("([^;]+);([0-9]{1,19});([^;]+);(.*)", text) for text in texts))
-        return [RecurrentLayer(x[4], x[3], x[1], int(x[2]), "", False, "") for x in entries]
+    def _spelled_out(self, layer: RecordedLayer) -> RecurrentLayer:
+        """Of a layer that mo_rnn wrote as plain ops or as a loop."""
+        loops = [node for node in layer.members if node.type in LOOPS and node.bodies]
+        chiefs = loops or [node for node in layer.members if node.name == layer.name] or layer.members
+        index = self._indices[chiefs[0]] if chiefs else None
+        if layer.kind == "loop" and loops:
+            return self._loop(loops[0])._replace(name=layer.name, why=layer.reason)
+        kind = "custom" if layer.kind == "loop" else layer.kind
+        return RecurrentLayer(
+            layer.name, layer.form, kind, layer.size, layer.direction, False, layer.reason, layer.form, index
+        )
 
     def describe(self, node: Node) -> RecurrentLayer:
         """Of a Sequence or a Cell op."""
         size, why = node.attributes.get("hidden_size", ""), self._obstacle(node)
         hidden_size = int(size) if re.fullmatch("[0-9]{1,19}", size) else None
         direction = node.attributes.get("direction", "one step").lower()
-        return RecurrentLayer(node.name, node.type, _kind(node), hidden_size, direction, not why, why)
+        form, index = "loop" if why else "kernel", self._indices[node]
+        return RecurrentLayer(node.name, node.type, _kind(node), hidden_size, direction, not why, why, form, index)
 
     def _obstacle(self, node: Node) -> str:
         known = _KERNEL_ACTIVATIONS[_kind(node)]
@@ -129,16 +138,19 @@ class Recurrences:
         return ""
 
     def _loop(self, node: Node) -> RecurrentLayer:
-        body = node.bodies[0]
+        body, index = node.bodies[0], self._indices[node]
         direction = "reverse" if "reverse" in directions(body)[:1] else "forward"
         cells = [cell for cell in body.of_type(*CELLS) if is_sole_cell(cell)]
         if not cells:
-            return RecurrentLayer(node.name, node.type, "custom", _state_width(body), direction, False, "")
+            return RecurrentLayer(
+                node.name, node.type, "custom", _state_width(body), direction, False, "", "loop", index
+            )
         cell = self.describe(cells[0])
         plumbing = ("Parameter", "Result", "Const", "Convert", *RESHAPES)
         fused = node.type == "TensorIterator" and len(body.of_type(*plumbing)) == len(body.nodes) - 1
         why = cell.why or ("" if fused else "its cell runs one step at a time")
-        return cell._replace(name=node.name, type=node.type, direction=direction, native=not why, why=why)
+        form = "loop" if why else "kernel"
+        return RecurrentLayer(node.name, node.type, cell.kind, cell.hidden_size, direction, not why, why, form, index)
 
 
 def is_sole_cell(cell: Node) -> bool:

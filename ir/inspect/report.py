@@ -37,10 +37,15 @@ def summarise(model: Model) -> Report:
     }
 
 
+def tensor_name(node: Node, port: Port) -> str:
+    """Of a tensor's names, the one to show."""
+    return node.name if node.name in port.names else min(port.names, default=node.name)
+
+
 def _tensor(node: Node, port: Port) -> Report:
     """A free dimension is None, and a bounded one a string such as "1..8"."""
     return {
-        "name": node.name if node.name in port.names else min(port.names, default=node.name),
+        "name": tensor_name(node, port),
         "names": list(port.names),
         "type": element_type(port),
         "shape": [None if dim < 0 else dim for dim in port.dims],
@@ -97,11 +102,11 @@ def describe(model: Model, name: str) -> Report:
     """One layer, with the statistics of the constants that it reads."""
     node = model.layer(name)
     inner = [x for body in node.bodies for scope in body.with_bodies() for x in scope.nodes]
-    related = dict.fromkeys([node, *map(_compressed_form, node.producers()), *inner])
-    return outline(node) | {"weights": [_weight(model, x) for x in related if x.type == "Const"]}
+    related = dict.fromkeys([node, *map(stored_form, node.producers()), *inner])
+    return outline(node) | {"weights": [weight_report(model, x) for x in related if x.type == "Const"]}
 
 
-def _compressed_form(node: Node) -> Node:
+def stored_form(node: Node) -> Node:
     """For a weight that is converted, shifted and scaled on its way, the constant as it is stored."""
     stored = node
     for step in (("Multiply",), ("Subtract", "Add"), ("Convert",)):
@@ -110,7 +115,7 @@ def _compressed_form(node: Node) -> Node:
     return stored if any(user.type == "Convert" for user in stored.users) else node
 
 
-def _weight(model: Model, constant: Node) -> Report:
+def weight_report(model: Model, constant: Node) -> Report:
     report = {"name": constant.name, "tensor": ", ".join(map(show_type, constant.layer.outputs))}
     try:
         return report | _statistics(model, constant) if model.extent(constant).numpy_type else report

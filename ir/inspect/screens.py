@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from mo_rnn.plugin import printable
@@ -13,32 +13,92 @@ from .report import Report
 
 _WIDTH = 110
 _MOST_ROWS = 20
+_MOST_TIMED_ROWS = 10  # of one body
+_LEAST_SHOWN_SHARE = 0.01
+_LONGEST_TIMED_NAME = 40
 _WIDEST_COLUMN = 48  # a longer cell pushes only its own row along
 
 
-def summary_screen(summary: Report, width: int = _WIDTH) -> str:
+def summary_screen(summary: Report) -> str:
     layer_count = sum(summary["ops"].values())
-    weights = ", ".join(f"{_size(size)} of {type}" for type, size in summary["weight_bytes"].items())
+    weights = ", ".join(f"{show_size(size)} of {type}" for type, size in summary["weight_bytes"].items())
     problems = [(f"{x['severity']}:", x["layer"] and f'"{x["layer"]}":', x["message"]) for x in summary["problems"]]
     return _join(
         _table("", [[f"{summary['name']}: IR v{summary['version']}, {layer_count:,} layers"]]),
         *(
-            _table(key.title(), [(x["name"], _tensor(x)) for x in summary[key]])
+            _table(key.title(), [(x["name"], show_tensor(x)) for x in summary[key]])
             for key in ("inputs", "outputs", "states")
         ),
         _table("Recurrent layers", _recurrent_rows(summary["recurrent_layers"])),
-        _counts("Ops", summary["ops"], width),
+        _counts("Ops", summary["ops"]),
         _table("Weights", [[weights]] if weights else []),
         _table("Problems", [[" ".join(filter(None, row))] for row in problems] or [["none found"]]),
+        _table("Advice", [[line] for text in summary.get("advice", ()) for line in _wrapped(text)]),
+        profile_screen(summary["profile"]) if "profile" in summary else "",
     )
+
+
+def profile_screen(profile: Report) -> str:
+    """The slowest layers, with those of each body indented below its loop or branch."""
+    total = profile["microseconds"]
+    rows = [
+        (show_time(x["microseconds"]).rjust(9), f"{x['microseconds'] / total:4.0%}", *_timed_layer(x, depth))
+        for x, depth in _slowest(profile["layers"], total * _LEAST_SHOWN_SHARE, 0)
+    ]
+    if (rest := profile["other_microseconds"]) >= total * _LEAST_SHOWN_SHARE:
+        rows.append((show_time(rest).rjust(9), f"{rest / total:4.0%}", "(not counted)", "", ""))
+    return _join(
+        _table("Profile", [[line] for line in _wrapped(profile_heading(profile))]),
+        _table("Where the time goes", rows, most_rows=len(rows)),
+        _table("Notes", [[line] for note in profile["notes"] for line in _wrapped(note)]),
+    )
+
+
+def profile_heading(profile: Report) -> str:
+    threads = f"{profile['threads']} thread" + "s" * (profile["threads"] != 1)
+    inputs = profile["inputs"] or "no input"
+    return f"A call takes {show_time(profile['microseconds'])} in {profile['precision']} on {threads}, with {inputs}."
+
+
+def _slowest(layers: list[Report], least: float, depth: int) -> Iterator[tuple[Report, int]]:
+    """The outermost layers are listed however small their shares are, since a model may have no large one."""
+    shown = [x for x in layers if x["microseconds"] > (least if depth else 0)][:_MOST_TIMED_ROWS]
+    for layer in shown:
+        yield layer, depth
+        yield from _slowest(layer["layers"], least, depth + 1)
+        if layer["layers"] and layer["other_microseconds"] >= least:
+            yield _summed("(not counted)", layer["other_microseconds"]), depth + 1
+    if rest := [x["microseconds"] for x in layers[len(shown) :] if x["microseconds"]]:
+        yield _summed(f"({len(rest):,} more)", sum(rest)), depth
+
+
+def _summed(title: str, microseconds: float) -> Report:
+    return {"name": title, "type": "", "microseconds": microseconds, "remark": "", "fused": []}
+
+
+def _timed_layer(layer: Report, depth: int) -> tuple[str, str, str]:
+    fused = len(layer["fused"])
+    remark = layer["remark"] or (f"with {fused} more layer{'s' * (fused > 1)} fused in" if fused else "")
+    name = (
+        layer["name"] if len(layer["name"]) <= _LONGEST_TIMED_NAME else f"...{layer['name'][3 - _LONGEST_TIMED_NAME :]}"
+    )
+    return "  " * depth + name, layer["type"], remark
+
+
+def show_time(microseconds: float) -> str:
+    return f"{microseconds / 1000:,.2f} ms" if microseconds >= 1000 else f"{microseconds:.1f} us"
+
+
+def _wrapped(text: str) -> list[str]:
+    """An indented line is a command or an item of a list, and stays whole."""
+    return [text] if text.startswith(" ") else textwrap.wrap(text, _WIDTH, break_on_hyphens=False)
 
 
 def _recurrent_rows(layers: list[Report]) -> list[tuple[str, ...]]:
     """The steps of an unrolled layer share one row."""
     groups: dict[tuple[Any, ...], list[str]] = {}
     for index, x in enumerate(layers):
-        runs = "native" if x["native"] else "loop" + (x["why"] and f": {x['why']}")
-        runs = runs if x["direction"] else x["type"]  # a linear recurrence has no direction, and a form for its type
+        runs = "native" if x["native"] else x["form"] + (x["why"] and f": {x['why']}")
         row = (x["kind"], str(x["hidden_size"] or ""), x["direction"], runs)
         groups.setdefault((-1 if x["direction"] == "one step" else index, *row), []).append(x["name"])
     return [(first + (f" and {len(rest)} more" if rest else ""), *row) for (_, *row), (first, *rest) in groups.items()]
@@ -53,11 +113,11 @@ def layer_screen(layer: Report) -> str:
         _table("Outputs", [(x["tensor"], ", ".join(x["names"])) for x in layer["outputs"]]),
         _table("Read by", [[name] for name in layer["users"]]),
         *(_counts("Body", counts) for counts in layer["bodies"]),
-        _table("Weights", [(x["name"], x["tensor"], _statistics(x)) for x in layer["weights"]]),
+        _table("Weights", [(x["name"], x["tensor"], show_statistics(x)) for x in layer["weights"]]),
     )
 
 
-def _statistics(weight: Report) -> str:
+def show_statistics(weight: Report) -> str:
     if "values" in weight:
         return ", ".join(f"{value:.6g}" if isinstance(value, float) else str(value) for value in weight["values"])
     numbers = [f"{key} {weight[key]:.4g}" for key in ("min", "max", "mean", "std") if key in weight]
@@ -75,7 +135,7 @@ def source_screen(source: Report) -> str:
     tensors = [(node["type"], name) for node in source["nodes"] for name in node["outputs"]]
     return _join(
         _table("", [[f"{source['format']} model, {len(source['nodes']):,} nodes"]]),
-        _table("Inputs", [(x["name"], _tensor(x)) for x in source["inputs"]]),
+        _table("Inputs", [(x["name"], show_tensor(x)) for x in source["inputs"]]),
         _table("Outputs", [[name] for name in source["outputs"]]),
         _counts("Ops", source["ops"]),
         _counts("Unsupported ops", source["unsupported_ops"]) or _table("Unsupported ops", [["none"]]),
@@ -87,7 +147,7 @@ def source_screen(source: Report) -> str:
 def difference_screen(differences: list[Difference]) -> str:
     def show(value: Any) -> str:
         return (
-            f"{value['name']} {_tensor(value)}"
+            f"{value['name']} {show_tensor(value)}"
             if isinstance(value, dict)
             else "(none)"
             if value is None
@@ -101,28 +161,28 @@ def difference_screen(differences: list[Difference]) -> str:
     return _join(*tables) or "The two IRs have the same layers and weights."
 
 
-def _tensor(tensor: Report) -> str:
+def show_tensor(tensor: Report) -> str:
     shape = ["..."] if tensor["shape"] is None else ["?" if dim is None else str(dim) for dim in tensor["shape"]]
     return f"{tensor['type'] or ''}[{','.join(shape)}]"
 
 
-def _size(count: int) -> str:
+def show_size(count: int) -> str:
     unit, scale = next(x for x in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3), ("B", 0)) if count >= x[1])
     return f"{count / scale:.1f} {unit}" if scale else f"{count} {unit}"
 
 
-def _counts(title: str, counts: Mapping[str, int], width: int = _WIDTH) -> str:
+def _counts(title: str, counts: Mapping[str, int]) -> str:
     text = ", ".join(f"{name}\0{count:,}" for name, count in counts.items())  # no line may break within an item
-    return _table(title, [[line.replace("\0", " ")] for line in textwrap.wrap(text, width, break_on_hyphens=False)])
+    return _table(title, [[line.replace("\0", " ")] for line in textwrap.wrap(text, _WIDTH, break_on_hyphens=False)])
 
 
-def _table(title: str, rows: Sequence[Iterable[str]]) -> str:
+def _table(title: str, rows: Sequence[Iterable[str]], most_rows: int = _MOST_ROWS) -> str:
     """Every name from a model passes through here, and is made harmless."""
-    cells = [[printable(cell).replace("\n", "\\n") for cell in row] for row in rows[:_MOST_ROWS]]
+    cells = [[printable(cell).replace("\n", "\\n") for cell in row] for row in rows[:most_rows]]
     widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*cells)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-    if len(rows) > _MOST_ROWS:
-        lines.append(f"... and {len(rows) - _MOST_ROWS:,} more; --json lists them all")
+    if len(rows) > most_rows:
+        lines.append(f"... and {len(rows) - most_rows:,} more; --json lists them all")
     return "\n  ".join([title, *lines] if title and lines else lines)
 
 

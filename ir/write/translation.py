@@ -25,7 +25,7 @@ from mo_rnn.plugin import (
 
 from ..document import Body, Document, Edge, Layer, Link, Network, Port
 from ..element_types import BY_NUMPY, ElementType
-from .metadata import linear_entries, source_entries
+from .metadata import conversion_entries, source_entries
 from .names import LayerNames, interface_names, tensor_names
 from .weights import Weights
 
@@ -36,7 +36,7 @@ def translate(graph: Graph, name: str) -> tuple[Document, Weights]:
     weights = Weights(tensor for _, tensor in constants)
     for layer, tensor in constants:
         layer.attributes.update(offset=str(weights.offsets[tensor]), size=str(tensor.nbytes))
-    metadata = source_entries(graph.metadata) | linear_entries(graph) | {"mo_rnn_version": __version__}
+    metadata = source_entries(graph.metadata) | conversion_entries(graph) | {"mo_rnn_version": __version__}
     return Document(name, 11, network, metadata), weights
 
 

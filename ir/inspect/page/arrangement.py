@@ -1,4 +1,4 @@
-"""Lays an acyclic graph out in rows, top to bottom."""
+"""Lays a graph out in rows, top to bottom."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from fast_sugiyama import from_edges
 Point: TypeAlias = tuple[int, int]
 Pair: TypeAlias = tuple[int, int]
 
-_COLUMN, _ROW = 190, 78
+_COLUMN, _ROW = 222, 92
 # Layered layout takes far more than linear time, so a large graph is cut into bands, one below the other.
 _BAND_BOXES = 300
 _BAND_EDGES = 600
@@ -24,7 +24,7 @@ class Arrangement(NamedTuple):
 
 
 def lay_out(count: int, edges: list[Pair]) -> Arrangement:
-    """The boxes are the numbers below `count`, and each edge leads to a higher one."""
+    """The boxes are the numbers below `count`. An edge that closes a cycle gets no route."""
     needs: nx.DiGraph[int] = nx.DiGraph()
     needs.add_nodes_from(reversed(range(count)))
     needs.add_edges_from((b, a) for a, b in edges)
@@ -32,8 +32,8 @@ def lay_out(count: int, edges: list[Pair]) -> Arrangement:
 
     whole, top = Arrangement({}, {}), 0
     for start in range(0, count, _BAND_BOXES):
-        band = dict.fromkeys(order[start : start + _BAND_BOXES])
-        inner = [(a, b) for b in band for a in needs[b] if a in band]
+        band = {box: place for place, box in enumerate(order[start : start + _BAND_BOXES])}
+        inner = [(a, b) for b in band for a in needs[b] if a in band and band[a] < band[b]]
         left = _add_joined(whole, inner[:_BAND_EDGES], top)
         for row, box in enumerate([box for box in band if box not in whole.points]):
             whole.points[box] = (left, top + row * _ROW)
