@@ -33,9 +33,7 @@ def advise(model: Model, summary: Report) -> list[str]:
     native = sum(_directions(layer.direction) for layer in layers if layer.native)
     gains = []
     if native > native_now:
-        gains.append(
-            f"{native} recurrent layer{'s' * (native > 1)} would run on native kernels, where {native_now} do now"
-        )
+        gains.append(f"the recurrent layers on native kernels would go from {native_now} to {native}")
     if warnings:
         gains.append(f"the new IR would avoid the faults that the warnings name ({', '.join(warnings)})")
     if gains:

@@ -36,7 +36,7 @@ def recorded_layers(model: Model) -> list[RecordedLayer]:
         if match := re.fullmatch(f"{LAYERS_SECTION}/([^/]+)/([^/]+)", key):
             records[match[1]][match[2]] = text
     members = _layers_by_source_node(model) if records else {}
-    return [
+    layers = [
         RecordedLayer(
             x["name"],
             x["kind"],
@@ -49,6 +49,18 @@ def recorded_layers(model: Model) -> list[RecordedLayer]:
         )
         for x in records.values()
     ]
+    return [_with_own_loops(layer, layers) for layer in layers]
+
+
+def _with_own_loops(layer: RecordedLayer, layers: list[RecordedLayer]) -> RecordedLayer:
+    """The two directions of a layer share a name. Where both are loops, each body has them in the records' order."""
+    directions = [x.direction for x in layers if (x.name, x.form) == (layer.name, "loop")]
+    loops = [node for node in layer.members if node.type == "Loop"]
+    if layer.form != "loop" or len(set(directions)) != 2 or len(directions) != 2 or len(loops) % 2:
+        return layer
+    others = loops[1 - directions.index(layer.direction) :: 2]
+    foreign = {*others, *(node for loop in others for body in loop.bodies for node in body.nodes)}
+    return layer._replace(members=[node for node in layer.members if node not in foreign])
 
 
 def _layers_by_source_node(model: Model) -> dict[str, list[Node]]:

@@ -30,7 +30,7 @@ _SCRIPTS = (
 def to_html(model: Model, summary: Report) -> str:
     """In the page's data, a layer is known by its index in `model.layers`, and a scope by its index in "scopes"."""
     scopes = {scope: index for index, scope in enumerate(model.top.with_bodies())}
-    damaged = {problem["layer_index"] for problem in summary["problems"]}
+    damaged = {model.layers[x["layer_index"]] for x in summary["problems"] if x["layer_index"] is not None}
     data = {
         "summary": overview(model, summary),
         "layers": describe_layers(model, scopes, summary),

@@ -1,5 +1,7 @@
 // The panel for one layer.
 
+const MOST_VALUE_CHARACTERS = 90;
+
 function layerLink(layer, text = nameOf(layer)) {
   return link(text, addressOf(layer.scope, layer), () => jumpTo(layer));
 }
@@ -26,6 +28,7 @@ function detailsOf(layer) {
     html("p", summaryLink(), matchOf(layer)),
     html("h2", nameOf(layer)),
     html("p.faint", `${layer.type} (${layer.version}), id ${layer.id}`, owner && [", inside ", layerLink(owner)]),
+    layer.note && html("p", layer.note),
     problemSection("Problems", layer.problems),
     problemSection("Problems inside", layer.problemsInside),
     section("Bodies", layer.bodies, (body) => [scopeLink(body, `Open ${body.branch || "body"}`), bodyFacts(body)]),
@@ -119,7 +122,9 @@ function outputCell({ tensor, names, readers }) {
   return [names.join(", "), " ", tensorType(tensor), html("div.faint", readBy)];
 }
 
+// Among a reader's inputs, only the beginning of a long list of values is shown.
 function valueOf({ values, first, statistics }, isInFull) {
-  const shown = values ?? (isInFull && first);
+  const beginning = values?.length > MOST_VALUE_CHARACTERS && `${values.slice(0, values.lastIndexOf(",", MOST_VALUE_CHARACTERS))}, …`;
+  const shown = isInFull ? (values ?? first) : beginning || values;
   return [shown && html("code", shown), statistics && html("div.faint", statistics)];
 }

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from ...model import Model
 from ...wiring import Node, Scope, show_type
-from ..recorded import RecordedLayer, recorded_layers
+from ..recorded import RecordedLayer, recorded_layers, recorded_shapes
 from ..recurrence import CELLS, LOOPS, SEQUENCES
 from ..report import Report, stored_form
 from .port_names import port_names
@@ -15,6 +15,9 @@ from .ties import ties
 from .values import Values
 
 _KERNEL_REASON = "OpenVINO's CPU runtime has a native kernel for it"
+_USUAL_SHAPE = (
+    'The IR holds the model twice. "then" is a faster copy for inputs of the usual shape, {}. "else" takes any other.'
+)
 
 
 def describe_layers(model: Model, scopes: Mapping[Scope, int], summary: Report) -> list[Report]:
@@ -29,6 +32,9 @@ def describe_layers(model: Model, scopes: Mapping[Scope, int], summary: Report) 
         layers[read].setdefault("writtenAt", []).append(indices[write])
     for node, form in _forms(model, summary):
         layers[node].setdefault("forms", []).append(form)
+    for node in model.top.of_type("If") if (shapes := recorded_shapes(model)) else ():
+        if node.name == "usual_shape":
+            layers[node]["note"] = _USUAL_SHAPE.format(" and ".join(str(list(shape)) for shape in shapes.values()))
     return list(layers.values())
 
 

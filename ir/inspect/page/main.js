@@ -28,8 +28,8 @@ function announceProblems() {
 }
 
 document.title = summary.name;
-followAddress();
 announceProblems();
+followAddress();
 connectButtons();
 connectViewport();
 connectSearch();

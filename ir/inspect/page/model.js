@@ -63,7 +63,7 @@ function readersOf(layer) {
 
 // The boxes that stand for a layer. A constant has none of its own, so its readers do.
 function boxesOf(layer) {
-  return layer.at ? [layer] : readersOf(layer);
+  return layer.at ? [layer] : readersOf(layer).flatMap(boxesOf);
 }
 
 function nameOf(layer) {
@@ -79,6 +79,15 @@ function sourceName({ from, output }) {
   const { names, role } = from.outputs[output];
   if (names.includes(from.name) || (from.outputs.length === 1 && !names.length)) return nameOf(from);
   return names[0] ?? `${nameOf(from)}:${role}`;
+}
+
+// Whether a row of the profile holds a hundredth of the time or more.
+function isSlow(row) {
+  return row.microseconds >= summary.profile.microseconds / 100;
+}
+
+function shareOf(microseconds) {
+  return `${Math.round((100 * microseconds) / summary.profile.microseconds)}%`;
 }
 
 function worstOf(problems) {

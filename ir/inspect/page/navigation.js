@@ -40,6 +40,7 @@ function showSummary() {
 
 function showHits(step) {
   move(step, () => (chosen = null));
+  searchBox.focus();
 }
 
 // A scope that was seen before is shown as it was left. Else the way out of a body leads to its loop or branch.

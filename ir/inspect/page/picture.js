@@ -1,7 +1,7 @@
 // Draws the boxes and edges of one scope, at the places that Python chose.
 
 const BOX = { width: 196, height: 56 };
-const MARGIN = 60; // around the outermost boxes, for the edges that lead back
+const MARGIN = 70; // around the outermost boxes, for the edges that lead back
 const FAR = 600; // a longer edge with no route is drawn faintly, since it passes behind boxes
 
 const drawing = byId("drawing");
@@ -37,7 +37,7 @@ function drawBox(layer) {
     svg("text", { class: "type", y: -10 }, shortened(heading, 23)),
     svg("text", { class: "name", y: 6 }, shortened(name, 27)),
     svg("text", { y: 21 }, shortened(tensor, 27)),
-    layer.time?.microseconds > 0 && drawTime(layer.time.microseconds),
+    layer.time && isSlow(layer.time) && drawTime(layer.time.microseconds),
   );
 }
 
@@ -54,12 +54,15 @@ function rectangle(name, padding) {
   return svg("rect", { class: name, x: -width / 2, y: -height / 2, width, height, rx: 6 + padding });
 }
 
+// A label on the lower right corner, which is stronger for a larger share of the time.
 function drawTime(microseconds) {
-  const share = microseconds / summary.profile.microseconds;
-  const [left, top] = [-BOX.width / 2, -BOX.height / 2];
+  const text = `${showTime(microseconds)} · ${shareOf(microseconds)}`;
+  const width = 7 * text.length + 8;
+  const [x, y] = [BOX.width / 2 - width + 6, BOX.height / 2 - 3];
+  const opacity = 0.7 + 0.3 * Math.min(1, (5 * microseconds) / summary.profile.microseconds);
   return [
-    svg("rect", { class: "share", x: left, y: -top - 3, width: Math.max(3, share * BOX.width), height: 5 }),
-    svg("text", { class: "time", x: -left, y: top - 7 }, `${showTime(microseconds)} · ${Math.round(share * 100)}%`),
+    svg("rect", { class: "share", x, y, width, height: 17, rx: 8, opacity }),
+    svg("text", { class: "time", x: x + width / 2, y: y + 12.5 }, text),
   ];
 }
 
@@ -102,9 +105,21 @@ function routeDown({ from, to, bends }, endX) {
 // Out of the bottom of one box, up beside both, and into the top of the other. Neighbours take different lanes.
 function routeAround({ from, to }, index) {
   const lane = index % 4;
-  const side = Math.max(from.at[0], to.at[0]) + BOX.width / 2 + 7 + 4 * lane;
+  const side = freeLane(from, to) + 4 * lane;
   const [below, above] = [from.at[1] + BOX.height / 2, to.at[1] - BOX.height / 2];
   return `V${below + 9 + 4 * lane} H${side} V${above - 14 - 4 * lane} H${to.at[0] + BOX.width / 4} V${above}`;
+}
+
+// The nearest line to the right of both boxes that runs between their rows without meeting a box.
+function freeLane(from, to) {
+  const [top, bottom] = [Math.min(from.at[1], to.at[1]), Math.max(from.at[1], to.at[1])];
+  const between = from.scope.boxes.filter(({ at: [, y] }) => top <= y && y <= bottom);
+  const clearance = BOX.width / 2 + 7;
+  let lane = Math.max(from.at[0], to.at[0]) + clearance;
+  for (const x of between.map(({ at }) => at[0]).sort((a, b) => a - b)) {
+    if (Math.abs(x - lane) < clearance) lane = x + clearance;
+  }
+  return lane;
 }
 
 // Marks
@@ -116,7 +131,7 @@ function markBoxes(name, some) {
 
 function markChosen(layer) {
   markBoxes("chosen", [layer]);
-  markBoxes("reader", layer && !layer.at ? readersOf(layer) : []);
+  markBoxes("reader", layer && !layer.at ? boxesOf(layer) : []);
   for (const [edge, element] of drawn.edges) element.classList.toggle("lit", edge.from === layer || edge.to === layer);
 }
 

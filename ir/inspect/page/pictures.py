@@ -12,13 +12,10 @@ from .arrangement import lay_out
 from .states import state_edges
 
 
-def picture(model: Model, scope: Scope, damaged: Container[int]) -> Report:
-    """A constant has a box only if it is `damaged`, or if no layer reads it. The others show in their readers."""
+def picture(model: Model, scope: Scope, damaged: Container[Node]) -> Report:
     indices = model.indices
     ordered = dict.fromkeys([*scope.ordered, *scope.nodes])  # the second adds those on a cycle, and behind one
-    nodes = [
-        node for node in ordered if node.type != "Const" or node.sources or not node.users or indices[node] in damaged
-    ]
+    nodes = [node for node in ordered if not _shows_in_readers(node, damaged)]
     numbers = {node: number for number, node in enumerate(nodes)}
     pairs = dict.fromkeys((x, node) for node in nodes for x in node.producers() if x in numbers)
     points, bends = lay_out(len(nodes), [(numbers[a], numbers[b]) for a, b in pairs])
@@ -37,3 +34,12 @@ def picture(model: Model, scope: Scope, damaged: Container[int]) -> Report:
         "boxes": [{"layer": indices[node], "at": points[numbers[node]]} for node in nodes],
         "edges": edges,
     }
+
+
+def _shows_in_readers(node: Node, damaged: Container[Node]) -> bool:
+    """Whether it is a sound constant that some layer reads, or the Convert that unpacks one. These have no box."""
+    is_unpacking = node.type == "Convert" and len(node.sources) == 1
+    constant = node.producer(0) if is_unpacking else node
+    if constant is None or constant.type != "Const" or constant.sources or constant.bodies or node.bodies:
+        return False
+    return bool(node.users) and node not in damaged and constant not in damaged

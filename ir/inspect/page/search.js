@@ -50,8 +50,10 @@ function findHits() {
   hitNumber = -1;
 }
 
+// If only constants were found, their readers are marked in their place.
 function markHits() {
-  markBoxes("hit", hits.flatMap((hit) => boxesOf(hit.layer)));
+  const found = hits.map((hit) => hit.layer);
+  markBoxes("hit", found.some((layer) => layer.at) ? found : found.flatMap(boxesOf));
   const count = hits.length.toLocaleString("en");
   byId("count").textContent = !queryText() ? "" : hitNumber < 0 ? `${count} found` : `${hitNumber + 1} of ${count}`;
   byId("previous").hidden = byId("next").hidden = !hits.length;
@@ -71,7 +73,6 @@ function searchLink(text, query) {
     searchBox.value = query;
     findHits();
     showHits("push");
-    searchBox.focus();
   });
 }
 
@@ -96,7 +97,7 @@ function hitList() {
 // For the details of a layer that is a hit: the way back to the list, and what matched.
 function matchOf(layer) {
   const hit = hits.find((each) => each.layer === layer);
-  const list = link(`All ${hits.length.toLocaleString("en")} found`, "#", () => showHits("push"));
+  const list = searchLink(`All ${hits.length.toLocaleString("en")} found`, queryText());
   return hit && [" · ", list, html("div.faint.match", `Matched its ${hit.field.replace("constant", "name")}: `, marked(hit))];
 }
 

@@ -70,13 +70,11 @@ function adviceSection() {
 
 // The profile
 
-const LEAST_LISTED_SHARE = 0.01;
-
 function profileSection() {
   const { profile } = summary;
   if (!profile) return null;
   const rows = timeRows(profile);
-  const large = rows.filter((row) => row.microseconds >= profile.microseconds * LEAST_LISTED_SHARE);
+  const large = rows.filter((row) => isSlow(row));
   return html(
     "section.profile",
     html("h3", "Where the time goes"),
@@ -98,9 +96,5 @@ function timeCells({ layer, name, type, remark, microseconds, depth }) {
   const bar = html("div.bar");
   bar.style.width = shareOf(microseconds);
   const facts = html("span.faint", " ", [type, remark].filter(Boolean).join(", "));
-  return [showTime(microseconds), shareOf(microseconds), indented(depth, layer ? layerLink(layer) : name, facts, bar)];
-}
-
-function shareOf(microseconds) {
-  return `${Math.round((100 * microseconds) / summary.profile.microseconds)}%`;
+  return [showTime(microseconds), html("span.number", shareOf(microseconds)), indented(depth, layer ? layerLink(layer) : name, facts, bar)];
 }

@@ -33,7 +33,7 @@ def _input_role(body: Scope, link: Link) -> tuple[str, str]:
     if link.port < 0:
         return "counter", "the number of the iteration, from 0"
     if "axis" in link.attributes:
-        return "slice", f"{link.attributes.get('part_size', '1')} an iteration {_along(link)}"
+        return "slice", f"cut {_along(link)}, into slices of {link.attributes.get('part_size', '1')}"
     if link.layer in body.carried:
         return "state", "the first value of a state"
     return "input", "as it is" if body.body.branch else "the same in every iteration"

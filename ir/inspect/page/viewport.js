@@ -56,7 +56,7 @@ function fit() {
 
 // The whole graph if its names can be read at that size, or else its beginning.
 function lookAtStart() {
-  if (fittingZoom() >= READABLE_ZOOM) return fit();
+  if (fittingZoom() >= READABLE_ZOOM || !drawn.scope.boxes.length) return fit();
   const { left, top, width, height } = drawn.bounds;
   const zoom = clamp(view.clientWidth / width, READABLE_ZOOM, 1);
   const [x, y] = firstBox().at;
@@ -68,10 +68,14 @@ function lookAtStart() {
   });
 }
 
-// The topmost input.
+// A body begins at its cell, if it has one. Else the topmost input is taken, and real numbers go before counters.
 function firstBox() {
-  const inputs = drawn.scope.boxes.filter((layer) => layer.type === "Parameter");
-  return (inputs.length ? inputs : drawn.scope.boxes).reduce((top, layer) => (layer.at[1] < top.at[1] ? layer : top));
+  const { boxes, owner } = drawn.scope;
+  const cells = owner ? boxes.filter((layer) => layer.type.endsWith("Cell")) : [];
+  const inputs = boxes.filter((layer) => layer.type === "Parameter");
+  const data = inputs.filter((layer) => layer.outputs[0]?.tensor.startsWith("f") && !layer.ties[0]?.outer?.stored);
+  const candidates = [cells, data, inputs, boxes].find((some) => some.length);
+  return candidates.reduce((top, layer) => (layer.at[1] < top.at[1] ? layer : top));
 }
 
 // Moves only if the box is not yet in full view at a readable size.

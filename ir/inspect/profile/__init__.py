@@ -127,7 +127,7 @@ class _Breakdown:
         ]
 
         # A body may be slower alone than in its place. Its layers then shrink to the time that their owner took.
-        alone = sum(taken[body].runs * x.microseconds for body in taken for x in timings[body].runsers)
+        alone = sum(taken[body].runs * x.microseconds for body in taken for x in timings[body].counters)
         shrink = min(1, row["microseconds"] / alone) if alone else 1
         for body, inner in taken.items():
             row["layers"] += self.layers(body, inner, timings[body], inner.runs * shrink)

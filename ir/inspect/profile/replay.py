@@ -10,7 +10,8 @@ import numpy as np
 
 from ...extract.port_maps import Slicing, port_map
 from ...wiring import Node, Scope
-from .running import Arguments, Runtime
+from .measuring import Arguments
+from .running import Runtime
 
 _MOST_SAMPLES = 16
 

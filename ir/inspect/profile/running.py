@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 import re
-import statistics
-import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,11 +15,9 @@ from ...model import Model
 from ...wiring import Node, Scope, Source
 from ...writer import to_xml
 from ..recurrence import Dependence, Recurrences
-
-Arguments: TypeAlias = list[np.ndarray]
+from .measuring import Arguments, measure, run
 
 _LAYER_NAME = re.compile("#([0-9]+)#")
-_FEWEST_CALLS = 3
 _COUNTING = {"PERF_COUNT": True, "ENABLE_CPU_PINNING": False}  # a pinned call waits for its core, uncounted
 _PRODUCTS = ("MatMul", "Convolution", "GroupConvolution")  # one of these stands for the layers fused with it
 
@@ -64,7 +59,7 @@ class Runtime:
         request = self._core.compile_model(self._read(scope, tensors), "CPU", self._properties).create_infer_request()
 
         def read(arguments: Arguments) -> Arguments:
-            _run(request, arguments)
+            run(request, arguments)
             return [tensor.data.copy() for tensor in request.output_tensors[-len(tensors) :]]
 
         return read
@@ -73,7 +68,7 @@ class Runtime:
         """Runs the scope on each of the samples in turn, for about that many `seconds`."""
         compiled = self._core.compile_model(self._folded(scope, samples[0]), "CPU", self._properties | _COUNTING)
         request = compiled.create_infer_request()
-        call, means = _measure(request, samples, seconds)
+        call, means = measure(request, samples, seconds)
         counters = self._counters(compiled, request, means)
         read = compiled.get_property
         return Timing(call, counters, read("INFERENCE_PRECISION_HINT").get_type_name(), read("INFERENCE_NUM_THREADS"))
@@ -121,63 +116,3 @@ class Runtime:
             for node in scope.nodes
         ]
         return Network(layers, scope.body.network.edges)
-
-
-def _measure(request: Any, samples: list[Arguments], seconds: float) -> tuple[float, dict[str, float]]:
-    """The microseconds of a call, and those of each op in it. It runs for that many `seconds` of processor time."""
-    for arguments in samples:
-        _run(request, arguments)
-    readings = [_Reading.of(request, len(samples))]
-    latencies: list[float] = []
-    deadline = time.process_time() + seconds
-    while len(latencies) < _FEWEST_CALLS or time.process_time() < deadline:
-        for arguments in samples:
-            request.infer(_inputs(request, arguments) if len(samples) > 1 else None, share_outputs=True)
-            latencies.append(request.latency * 1000)
-        if len(latencies) >= 2 * readings[-1].calls:
-            readings.append(_Reading.of(request, len(samples) + len(latencies)))
-    readings.append(_Reading.of(request, len(samples) + len(latencies)))
-
-    call, means = statistics.median(latencies), {op: _undisturbed_mean(readings, op) for op in readings[0].means}
-    shrink = min(1, call / (sum(means.values()) or call))
-    return call, {op: mean * shrink for op, mean in means.items()}
-
-
-class _Reading(NamedTuple):
-    """The runtime keeps one number for each op: its mean over all `calls` so far, rounded down to a microsecond."""
-
-    calls: int
-    means: dict[str, float]
-
-    @classmethod
-    def of(cls, request: Any, calls: int) -> _Reading:
-        return cls(calls, {op.node_name: op.real_time.total_seconds() * 1e6 for op in request.profiling_info})
-
-
-def _undisturbed_mean(readings: list[_Reading], op: str) -> float:
-    """An op's mean time, without the slow first calls and without the pauses that other processes cause.
-
-    Both can only raise a mean. So each stretch between two readings gives an upper bound, and the lowest bound counts.
-    """
-    bounds = [reading.means[op] for reading in readings]
-    for early, late in itertools.combinations(readings, 2):
-        if calls := late.calls - early.calls:
-            # The later mean may have been rounded down by a whole microsecond, and the result is rounded down too.
-            bounds.append((late.calls * (late.means[op] + 1) - early.calls * early.means[op]) // calls)
-    return max(min(bounds), 0)
-
-
-def _run(request: Any, arguments: Arguments) -> None:
-    request.start_async(_inputs(request, arguments))  # a synchronous call may hide its errors
-    request.wait()
-
-
-def _inputs(request: Any, arguments: Arguments) -> Arguments:
-    return [
-        np.array(array, port.element_type.to_dtype(), order="C") for array, port in zip(arguments, request.model_inputs)
-    ]
-
-
-def _totals(request: Any, calls: int) -> dict[str, float]:
-    """The microseconds that each op has taken in all `calls` so far. The runtime gives the mean."""
-    return {op.node_name: op.real_time.total_seconds() * 1e6 * calls for op in request.profiling_info}
