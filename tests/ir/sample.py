@@ -57,6 +57,20 @@ def sample_outputs(x, negate):
     return [-np.array(smooth[1:]) if negate else np.array(smooth[1:]) + 1, 2 * hidden[-1]]
 
 
+def peephole_graph(steps, directions=("forward",)):
+    """An LSTM that no kernel takes."""
+
+    def network(b, x):
+        b.origin = Origin("memory")
+        cell = ops.Cell("lstm", 4, (ops.SIGMOID, ops.TANH, ops.TANH))
+        layers = [ops.RNNSequence(cell, "ifco", batch_dim=0, sequence_dim=1, direction=way) for way in directions]
+        return [
+            b.add_all(layer, *ops.Ports(x, floats(16, 3), floats(16, 4), peepholes=floats(3, 4)))[0] for layer in layers
+        ]
+
+    return build(network, x=(1, steps, 3))
+
+
 def write(graph, xml):
     """Writes a graph that holds only the IR's ops as it is."""
     emit(graph, xml, Options(model_name="sample"))

@@ -74,9 +74,10 @@ def test_leaving_a_body_returns_to_the_same_place_and_so_do_back_and_reload(page
     page.open(sample)
     page.search("sign")
     page.find("#zoom-in").click()
+    x, y = page.frames(".chosen .face")[0]["middle"]
     page.actions().drag_and_drop_by_offset(page.find(".chosen"), 70, -45).perform()
     outside = place(page)
-    assert outside[1] == [70, -45]
+    assert outside[1] == [x + 70, y - 45]
 
     page.actions().double_click(page.find(".chosen")).perform()
     page.find(".box .type", "Negative").click()
@@ -249,7 +250,7 @@ def test_a_narrow_dark_window(page, sample):
     assert colour(page, "body", "background-color") == [255, 255, 255]
 
 
-def test_the_profile_leads_into_a_body(page, tmp_path):
+def test_the_profile_leads_into_a_body(page, tmp_path, few_calls):
     page.open(page_of(RELEASED, tmp_path, "--input", "x[300,2,3],negate->True"))
     assert "smoother Loop, 300 iterations" in page.text(".profile tr")
     page.follow("smoother")

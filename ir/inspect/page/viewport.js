@@ -4,6 +4,7 @@
 const MOST_ZOOM = 3;
 const READABLE_ZOOM = 0.85;
 const LEAST_ZOOM_WITH_TEXT = 0.3;
+const FIT_PADDING = 8;
 const DRAG_PIXELS = 4; // a pointer that moves less is clicking
 
 const view = byId("view");
@@ -15,7 +16,8 @@ function clamp(value, low, high) {
 }
 
 function fittingZoom() {
-  return Math.min(1, view.clientWidth / drawn.bounds.width, view.clientHeight / drawn.bounds.height);
+  const [width, height] = [view.clientWidth, view.clientHeight].map((size) => Math.max(size - 2 * FIT_PADDING, 1));
+  return Math.min(1, width / drawn.bounds.width, height / drawn.bounds.height);
 }
 
 function allowedZoom(zoom) {
