@@ -11,6 +11,8 @@ from mo_rnn.plugin import printable
 from .difference import Difference
 from .report import Report
 
+UNCOUNTED = "(overhead and tiny layers)"
+
 _WIDTH = 110
 _MOST_ROWS = 20
 _MOST_TIMED_ROWS = 10  # of one body
@@ -46,7 +48,7 @@ def profile_screen(profile: Report) -> str:
         for x, depth in _slowest(profile["layers"], total * _LEAST_SHOWN_SHARE, 0)
     ]
     if (rest := profile["other_microseconds"]) >= total * _LEAST_SHOWN_SHARE:
-        rows.append((show_time(rest).rjust(9), f"{rest / total:4.0%}", "(not counted)", "", ""))
+        rows.append((show_time(rest).rjust(9), f"{rest / total:4.0%}", UNCOUNTED, "", ""))
     return _join(
         _table("Profile", [[line] for line in _wrapped(profile_heading(profile))]),
         _table("Where the time goes", rows, most_rows=len(rows)),
@@ -61,13 +63,14 @@ def profile_heading(profile: Report) -> str:
 
 
 def _slowest(layers: list[Report], least: float, depth: int) -> Iterator[tuple[Report, int]]:
-    """The outermost layers are listed however small their shares are, since a model may have no large one."""
-    shown = [x for x in layers if x["microseconds"] > (least if depth else 0)][:_MOST_TIMED_ROWS]
+    """The three slowest outermost layers are listed in any case, since a model may have no large share."""
+    large = [x for x in layers if x["microseconds"] >= least]
+    shown = large[:_MOST_TIMED_ROWS] if depth or len(large) > 3 else [x for x in layers[:3] if x["microseconds"]]
     for layer in shown:
         yield layer, depth
         yield from _slowest(layer["layers"], least, depth + 1)
         if layer["layers"] and layer["other_microseconds"] >= least:
-            yield _summed("(not counted)", layer["other_microseconds"]), depth + 1
+            yield _summed(UNCOUNTED, layer["other_microseconds"]), depth + 1
     if rest := [x["microseconds"] for x in layers[len(shown) :] if x["microseconds"]]:
         yield _summed(f"({len(rest):,} more)", sum(rest)), depth
 

@@ -50,6 +50,14 @@ class Browser:
     def actions(self):
         return webdriver.ActionChains(self.driver, duration=0)
 
+    def point_at(self, selector):
+        """Unlike Selenium's own move to an element, it never scrolls."""
+        script = "const x = arguments[0].getBoundingClientRect(); return [x.x + x.width / 2, x.y + x.height / 2]"
+        actions = self.actions()
+        actions.w3c_actions.pointer_action.move_to_location(*self.driver.execute_script(script, self.find(selector)))
+        actions.w3c_actions.key_action.pause()
+        return actions
+
     def press(self, *keys, holding=None):
         actions = self.actions()
         if holding:

@@ -54,7 +54,11 @@ def large(tmp_path_factory):
 def place(page):
     """The body on view, the zoom, the chosen layer and where it is on the screen."""
     (frame,) = page.frames(".chosen .face")
-    return page.text("#path a, #zoom-reset, .chosen .name, #panel h2"), pytest.approx(frame["middle"], abs=1.5)
+    return page.text("#path a, #zoom-reset, .chosen .name, #panel h2"), *frame["middle"]
+
+
+def near(wanted):
+    return pytest.approx(wanted, abs=1.5)
 
 
 def is_readable(page, box):
@@ -75,22 +79,22 @@ def test_leaving_a_body_returns_to_the_same_place_and_so_do_back_and_reload(page
     page.search("sign")
     page.find("#zoom-in").click()
     x, y = page.frames(".chosen .face")[0]["middle"]
-    page.actions().drag_and_drop_by_offset(page.find(".chosen"), 70, -45).perform()
+    page.point_at(".chosen").click_and_hold().move_by_offset(70, -45).release().perform()
     outside = place(page)
-    assert outside[1] == [x + 70, y - 45]
+    assert outside[1:] == near((x + 70, y - 45))
 
-    page.actions().double_click(page.find(".chosen")).perform()
+    page.point_at(".chosen").double_click().perform()
     page.find(".box .type", "Negative").click()
     inside = place(page)
     assert page.texts("#path a") == ["sample", "sign (then)"]
     page.driver.refresh()
-    assert place(page) == inside
+    assert place(page) == near(inside)
     page.find("#leave").click()
-    assert place(page) == outside
+    assert place(page) == near(outside)
     page.driver.back()
-    assert place(page) == inside
+    assert place(page) == near(inside)
     page.driver.forward()
-    assert place(page) == outside
+    assert place(page) == near(outside)
 
 
 def test_a_loop_shows_its_port_map_and_a_bodys_input_its_source(page, sample):
@@ -201,9 +205,9 @@ def test_a_large_graph_fits_zooms_and_stays_readable(page, large):
     page.search("Tanh_650")
     assert is_readable(page, ".chosen")
     page.find("#zoom-in").click()
-    page.press("+++++--+++")
+    page.press("++-++++")
     assert page.text("#zoom-reset") == "300%"
-    assert place(page)[1] == [0, 0]
+    assert place(page)[1:] == near((0, 0))
 
     page.press(Keys.ESCAPE)
     page.follow("Tanh 691")

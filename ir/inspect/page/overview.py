@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...model import Model
 from ..report import Report
-from ..screens import profile_heading, show_size, show_tensor
+from ..screens import UNCOUNTED, profile_heading, show_size, show_tensor
 from .layers import spell_kind
 
 
@@ -34,5 +34,5 @@ def overview(model: Model, summary: Report) -> Report:
         "metadata": list(summary["metadata"].items()),
         "problems": summary["problems"],
         "advice": summary.get("advice", []),
-        "profile": profile and profile | {"heading": profile_heading(profile)},
+        "profile": profile and profile | {"heading": profile_heading(profile), "uncounted": UNCOUNTED},
     }

@@ -89,7 +89,7 @@ function profileSection() {
 function timeRows(parent, depth = 0) {
   const inside = (row) => (row.layers.length ? timeRows(row, depth + 1) : []);
   const rows = parent.layers.flatMap((row) => [{ ...row, depth }, ...inside(row)]);
-  return [...rows, { name: "(not counted)", microseconds: parent.other_microseconds, depth }].filter((row) => row.microseconds > 0);
+  return [...rows, { name: summary.profile.uncounted, microseconds: parent.other_microseconds, depth }].filter((row) => row.microseconds > 0);
 }
 
 function timeCells({ layer, name, type, remark, microseconds, depth }) {

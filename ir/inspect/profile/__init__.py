@@ -6,6 +6,7 @@ is run as a model of its own, on the inputs that it really gets. Its layers then
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from mo_rnn.plugin import ConversionError, last_line
 from ...model import Model
 from ...wiring import Node, Scope
 from ..report import Report
-from .inputs import choose_inputs
+from .inputs import candidate_inputs
 from .replay import Calls, calls_of_bodies
 from .running import Counter, Runtime, Setting, Timing
 
@@ -28,7 +29,7 @@ _RUNS_A_BODY = ("If", "Loop", "TensorIterator")
 
 _MADE_UP = "The inputs are made up. Give your own sizes with --input, or real data with --profile_with FILE.npz."
 _NOT_COUNTED = (
-    'The runtime counts whole microseconds. "Not counted" holds the fractions that it drops, and its own work on '
+    "The runtime counts whole microseconds, so a tiny layer shows no time. Overhead is the runtime's own work on "
     "shapes, copies and iterations."
 )
 _BODIES_APART = (
@@ -39,21 +40,12 @@ _BODIES_APART = (
 
 def profile(model: Model, asked: str | None, file: Path | None, setting: Setting) -> Report:
     """`asked` is the text of `--input`, and `file` holds inputs. Each time is that within one call of the model."""
-    inputs = choose_inputs(model, asked, file)
-    arguments, spelled = list(inputs.values()), ",".join(_spelled(name, array) for name, array in inputs.items())
-    try:
-        runtime = Runtime(model, setting)
-        timing = runtime.time(model.top, [arguments], _MODEL_SECONDS)
-    except RuntimeError as error:
-        raise ConversionError(
-            f"OpenVINO cannot run it with {spelled}: {last_line(error)}",
-            hint="If the inputs are at fault, give their shapes with --input, or arrays with --profile_with FILE.npz.",
-            file=str(model.path),
-        ) from error
+    runtime = Runtime(model, setting)
+    inputs, timing = _first_that_runs(model, runtime, candidate_inputs(model, asked, file))
     breakdown = _Breakdown(model, runtime)
-    layers = breakdown.layers(model.top, Calls([arguments], 1), timing, 1)
+    layers = breakdown.layers(model.top, Calls([list(inputs.values())], 1), timing, 1)
     return {
-        "inputs": spelled,
+        "inputs": _spelled(inputs),
         "precision": timing.precision,
         "threads": timing.threads,
         "microseconds": timing.microseconds,
@@ -64,7 +56,27 @@ def profile(model: Model, asked: str | None, file: Path | None, setting: Setting
     }
 
 
-def _spelled(name: str, array: np.ndarray) -> str:
+def _first_that_runs(
+    model: Model, runtime: Runtime, candidates: Iterable[dict[str, np.ndarray]]
+) -> tuple[dict[str, np.ndarray], Timing]:
+    failures = []
+    for inputs in candidates:
+        try:
+            return inputs, runtime.time(model.top, [list(inputs.values())], _MODEL_SECONDS)
+        except RuntimeError as error:
+            failures.append(f"OpenVINO cannot run it with {_spelled(inputs)}: {last_line(error)}")
+    raise ConversionError(
+        failures[0],
+        hint="If the inputs are at fault, give their shapes with --input, or arrays with --profile_with FILE.npz.",
+        file=str(model.path),
+    )
+
+
+def _spelled(inputs: dict[str, np.ndarray]) -> str:
+    return ",".join(_spelled_input(name, array) for name, array in inputs.items())
+
+
+def _spelled_input(name: str, array: np.ndarray) -> str:
     """As `--input` takes it. A few integers may be lengths or switches, which decide the time, so they are shown."""
     text = f"{name}[{','.join(map(str, array.shape))}]"
     if array.dtype.kind not in "biu" or not 0 < array.size <= _MOST_SHOWN_INTEGERS:

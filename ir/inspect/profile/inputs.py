@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mo_rnn.plugin import (
-    USUAL_STEPS,
-    ConversionError,
     OptionError,
-    convert_source,
     read_arrays,
     read_options,
-    seeded_call,
 )
 
 from ...element_types import BY_PRECISION
@@ -22,21 +19,23 @@ from ...model import Model
 from ...wiring import Node, show_type
 from ..recorded import recorded_shapes
 from ..report import tensor_name
+from .made_up import made_up_calls
 
 MOST_ELEMENTS = 1 << 28  # of one seeded input
 
 
-def choose_inputs(model: Model, asked: str | None, file: Path | None) -> dict[str, np.ndarray]:
-    """An array for each input, by name and in the model's order. `asked` is the text of `--input`."""
+def candidate_inputs(model: Model, asked: str | None, file: Path | None) -> Iterator[dict[str, np.ndarray]]:
+    """The calls to try, until one runs. Each has an array for every input, by name and in the model's order.
+
+    `asked` is the text of `--input`.
+    """
     parameters = [node for node in model.top.of_type("Parameter") if node.layer.outputs]
-    if file:
-        arrays = _given(parameters, file)
-    else:
-        shapes, values = _asked(parameters, asked) if asked else (recorded_shapes(model), {})
-        arrays = _seeded(model, parameters, shapes)
+    shapes, values = _asked(parameters, asked) if asked else (recorded_shapes(model), {})
+    calls = [_given(parameters, file)] if file else made_up_calls(model, parameters, shapes)
+    for arrays in calls:
         for position, value in values.items():
             arrays[position] = _filled(parameters[position], arrays[position].shape, value)
-    return {_name(node): array.astype(_dtype(node)) for node, array in zip(parameters, arrays)}
+        yield {_name(node): array.astype(_dtype(node)) for node, array in zip(parameters, arrays)}
 
 
 def _given(parameters: list[Node], file: Path) -> list[np.ndarray]:
@@ -77,23 +76,6 @@ def _filled(parameter: Node, shape: tuple[int, ...], value: Any) -> np.ndarray:
         return np.broadcast_to(np.array(value, _dtype(parameter)), shape)
     except (ValueError, OverflowError):
         raise OptionError(f"--input: the value {value} does not fit {_name(parameter)}{list(shape)}") from None
-
-
-def _seeded(model: Model, parameters: list[Node], shapes: dict[int, tuple[int, ...]]) -> list[np.ndarray]:
-    """mo_rnn's own reading of the IR tells which axes are time, and which integers are ids or lengths."""
-    try:
-        graph = convert_source(model.path, "deploy")
-    except ConversionError:  # the runtime has ops that mo_rnn lacks
-        return [_plain(node, shapes.get(position)) for position, node in enumerate(parameters)]
-    names = [node.op.name for node in graph.parameters]
-    named = {name: shapes[position] for position, name in enumerate(names) if position in shapes}
-    steps = 1 if model.top.of_type("ReadValue") else USUAL_STEPS
-    return list(seeded_call(graph, steps, named, seed=0).values())
-
-
-def _plain(parameter: Node, shape: tuple[int, ...] | None) -> np.ndarray:
-    """Ones, with a size of 1 on each free axis."""
-    return np.ones(shape or [1 if size < 0 else size for size in parameter.layer.outputs[0].dims], _dtype(parameter))
 
 
 def _check_shape(parameter: Node, shape: tuple[int, ...], source: str) -> None:
