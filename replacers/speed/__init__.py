@@ -5,7 +5,19 @@ from __future__ import annotations
 from mo_rnn.plugin import Node
 
 from ..cleanup import joins, needless, reshapes, transposes
-from . import chunk_order, symmetric_weights, dense_layers, exact_casts, gates, lookups, movement, one_branch, shared_choices, static_target, windows
+from . import (
+    chunk_order,
+    symmetric_weights,
+    dense_layers,
+    exact_casts,
+    gates,
+    lookups,
+    movement,
+    one_branch,
+    shared_choices,
+    static_target,
+    windows,
+)
 
 ORDER = (
     chunk_order,

@@ -123,9 +123,7 @@ def test_an_op_that_mo_rnn_lacks_is_timed_all_the_same(tmp_path, capsys):
 
 
 def test_a_pause_does_not_count():
-    calm, paused, later = (
-        measuring._Reading(calls, 0, {"op": mean}) for calls, mean in ((1, 90), (2, 4050), (4, 2030))
-    )
+    calm, paused, later = (measuring._Reading(calls, {"op": mean}) for calls, mean in ((1, 90), (2, 4050), (4, 2030)))
     assert measuring._mean_between(calm, paused, "op") == 4050
     assert 10 <= measuring._mean_between(paused, later, "op") <= 12
 

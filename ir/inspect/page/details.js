@@ -36,7 +36,7 @@ function detailsOf(layer) {
     timeSections(layer),
     stateSection(layer),
     keyedSection("Tied to the outside", layer.ties, (tie) => [tie.role, [outerEnd(tie), html("div.faint", tie.meaning)]]),
-    layer.constant && html("section", html("h3", "Value"), valueOf(layer.constant, true)),
+    (layer.constant?.values || layer.constant?.statistics) && html("section", html("h3", "Value"), valueOf(layer.constant, true)),
     layer.bodies.map(portMapSection),
     keyedSection("Inputs", layer.inputs, (input) => [input.role, inputCell(input)]),
     keyedSection("Outputs", layer.outputs, (output) => [output.role, outputCell(output)]),
@@ -113,8 +113,9 @@ function inputCell(input) {
   const { stored, from } = input;
   const passedIn = from?.ties.find((tie) => tie.role === "input")?.outer?.stored; // a constant from outside the body
   const constant = (stored ?? passedIn)?.constant;
+  const damage = worstOf((stored ?? from)?.problems ?? []) === "error" && html("b.error", " damaged");
   const storage = stored && stored !== from ? html("div.faint", "stored as ", layerLink(stored, stored.outputs[0].tensor)) : null;
-  return [sourceLink(input), " ", tensorType(input.tensor), storage, constant && valueOf(constant, false)];
+  return [sourceLink(input), " ", tensorType(input.tensor), damage, storage, constant && valueOf(constant, false)];
 }
 
 function outputCell({ tensor, names, readers }) {

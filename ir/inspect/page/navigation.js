@@ -81,7 +81,7 @@ function refresh() {
 
   markChosen(chosen);
   markHits();
-  byId("path").replaceChildren(...wayTo(scope).map((outer) => scopeLink(outer, shortened(titleOf(outer), 40))));
+  byId("path").replaceChildren(...wayTo(scope).map((outer) => scopeLink(outer, shortened(titleOf(outer), 30))));
   byId("leave").hidden = !scope.owner;
   byId("status").textContent = statusOf(scope);
   view.ariaLabel = chosen ? `${chosen.type} ${nameOf(chosen)}` : `The graph of ${titleOf(scope)}`;

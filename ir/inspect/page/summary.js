@@ -36,7 +36,7 @@ function folded(title, ...content) {
 }
 
 function chipSection(title, links) {
-  return links.length ? html("section.chips", html("h3", title), links) : null;
+  return links.length ? html("section.chips", html("h3", title), joined(links, " ")) : null;
 }
 
 function legend() {
