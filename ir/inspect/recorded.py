@@ -68,8 +68,8 @@ def _layers_by_source_node(model: Model) -> dict[str, list[Node]]:
     layers: dict[str, list[Node]] = defaultdict(list)
     for node in model.layers:
         layers[node.name].append(node)
-        source, slash, last = node.name.rpartition("/")
-        if slash and re.sub("_[0-9]+$", "", last) == node.type:
+        source, _, last = node.name.rpartition("/")
+        if re.sub("_[0-9]+$", "", last) == node.type:
             layers[source].append(node)
     return layers
 

@@ -15,7 +15,10 @@ function summaryLink() {
 }
 
 function layerLinks(some) {
-  return joined(some.map((layer) => layerLink(layer)), ", ");
+  return joined(
+    some.map((layer) => layerLink(layer)),
+    ", ",
+  );
 }
 
 function tensorType(text) {
@@ -35,8 +38,11 @@ function detailsOf(layer) {
     (layer.forms ?? []).map((form) => formSection(layer, form)),
     timeSections(layer),
     stateSection(layer),
-    keyedSection("Tied to the outside", layer.ties, (tie) => [tie.role, [outerEnd(tie), html("div.faint", tie.meaning)]]),
-    (layer.constant?.values || layer.constant?.statistics) && html("section", html("h3", "Value"), valueOf(layer.constant, true)),
+    keyedSection("Tied to the outside", layer.ties, (tie) => [
+      tie.role,
+      [outerEnd(tie), html("div.faint", tie.meaning)],
+    ]),
+    valueSection(layer.constant ?? {}),
     layer.bodies.map(portMapSection),
     keyedSection("Inputs", layer.inputs, (input) => [input.role, inputCell(input)]),
     keyedSection("Outputs", layer.outputs, (output) => [output.role, outputCell(output)]),
@@ -56,8 +62,13 @@ function bodyFacts(body) {
 }
 
 function formSection(layer, { name, kind, form, reason }) {
-  const title = layer.look === "recurrent" && name === layer.name ? "Recurrent layer" : `Part of the recurrent layer ${name}`;
-  return keyedSection(title, [["kind", kind], ["form", form], ["why", reason]]);
+  const title =
+    layer.look === "recurrent" && name === layer.name ? "Recurrent layer" : `Part of the recurrent layer ${name}`;
+  return keyedSection(title, [
+    ["kind", kind],
+    ["form", form],
+    ["why", reason],
+  ]);
 }
 
 function timeSections(layer) {
@@ -65,13 +76,21 @@ function timeSections(layer) {
   if (fusedInto && !time) return keyedSection("Time", [["fused into", layerLink(fusedInto)]]);
   if (!time) return null;
   const rows = [
-    ["a call", time.microseconds ? `${showTime(time.microseconds)}, ${shareOf(time.microseconds)} of the model` : "under 1 µs a run"],
+    [
+      "a call",
+      time.microseconds
+        ? `${showTime(time.microseconds)}, ${shareOf(time.microseconds)} of the model`
+        : "under 1 µs a run",
+    ],
     ["runs", time.remark],
     ["kernel", !layer.bodies.length && time.kernel],
     ["fused with", time.fused.length && layerLinks(time.fused.map(layerAt))],
   ];
   return [
-    keyedSection("Time", rows.filter(([, value]) => value)),
+    keyedSection(
+      "Time",
+      rows.filter(([, value]) => value),
+    ),
     keyedSection("Time inside (estimated)", time.layers.length ? timeRows(time) : [], timeCells),
   ];
 }
@@ -80,10 +99,16 @@ function stateSection({ variable, readAt, writtenAt, type }) {
   const when = variable === null ? "iteration" : "call";
   const rows = [
     ["name", variable],
-    ["written by", writtenAt.length ? [layerLinks(writtenAt), ` in the ${when} before`] : type === "ReadValue" && "nothing"],
+    [
+      "written by",
+      writtenAt.length ? [layerLinks(writtenAt), ` in the ${when} before`] : type === "ReadValue" && "nothing",
+    ],
     ["read by", readAt.length && [layerLinks(readAt), ` in the next ${when}`]],
   ];
-  return keyedSection("State", rows.filter(([, value]) => value));
+  return keyedSection(
+    "State",
+    rows.filter(([, value]) => value),
+  );
 }
 
 function portMapSection(body) {
@@ -114,8 +139,9 @@ function inputCell(input) {
   const passedIn = from?.ties.find((tie) => tie.role === "input")?.outer?.stored; // a constant from outside the body
   const constant = (stored ?? passedIn)?.constant;
   const damage = worstOf((stored ?? from)?.problems ?? []) === "error" && html("b.error", " damaged");
-  const storage = stored && stored !== from ? html("div.faint", "stored as ", layerLink(stored, stored.outputs[0].tensor)) : null;
-  return [sourceLink(input), " ", tensorType(input.tensor), damage, storage, constant && valueOf(constant, false)];
+  const storage =
+    stored && stored !== from ? html("div.faint", "stored as ", layerLink(stored, stored.outputs[0]?.tensor)) : null;
+  return [sourceLink(input), " ", tensorType(input.tensor), damage, storage, constant && briefValue(constant)];
 }
 
 function outputCell({ tensor, names, readers }) {
@@ -123,9 +149,19 @@ function outputCell({ tensor, names, readers }) {
   return [names.join(", "), " ", tensorType(tensor), html("div.faint", readBy)];
 }
 
-// Among a reader's inputs, only the beginning of a long list of values is shown.
-function valueOf({ values, first, statistics }, isInFull) {
-  const beginning = values?.length > MOST_VALUE_CHARACTERS && `${values.slice(0, values.lastIndexOf(",", MOST_VALUE_CHARACTERS))}, …`;
-  const shown = isInFull ? (values ?? first) : beginning || values;
-  return [shown && html("code", shown), statistics && html("div.faint", statistics)];
+function valueSection({ values, first, statistics }) {
+  if (!values && !statistics) return null;
+  return html(
+    "section",
+    html("h3", "Value"),
+    (values ?? first) && html("code", values ?? first),
+    html("div.faint", statistics),
+  );
+}
+
+// Among a reader's inputs, a long list of values is cut short.
+function briefValue({ values, statistics }) {
+  if (!values) return html("div.faint", statistics);
+  if (values.length <= MOST_VALUE_CHARACTERS) return html("code", values);
+  return html("code", values.slice(0, values.lastIndexOf(",", MOST_VALUE_CHARACTERS)), ", …");
 }

@@ -39,7 +39,13 @@ function link(text, address, action) {
 
 // A row for each item, with the cells that `cellsOf` gives. A very long table shows its rest on request.
 function table(items, cellsOf, tag = "table") {
-  const rows = (some) => some.map((item) => html("tr", cellsOf(item).map((cell) => html("td", cell))));
+  const rows = (some) =>
+    some.map((item) =>
+      html(
+        "tr",
+        cellsOf(item).map((cell) => html("td", cell)),
+      ),
+    );
   const element = html(tag, rows(items.slice(0, MOST_ROWS_AT_ONCE)));
   if (items.length <= MOST_ROWS_AT_ONCE) return element;
   const more = html("button", `Show all ${items.length.toLocaleString("en")}`);

@@ -24,7 +24,8 @@ function announceProblems() {
   const bySeverity = Map.groupBy(summary.problems, (problem) => problem.severity);
   const counts = [...bySeverity].map(([severity, problems]) => counted(problems.length, severity));
   const badge = link(counts.join(", "), "#", showSummary);
-  if (counts.length) byId("damage").replaceWith(Object.assign(badge, { id: "damage", className: worstOf(summary.problems) }));
+  if (counts.length)
+    byId("damage").replaceWith(Object.assign(badge, { id: "damage", className: worstOf(summary.problems) }));
 }
 
 document.title = summary.name;

@@ -25,7 +25,8 @@ function boundsOf(scope) {
 // Boxes
 
 function drawBox(layer) {
-  const damage = worstOf(layer.problems) || (layer.problemsInside.length ? `${worstOf(layer.problemsInside)} inside` : "");
+  const damage =
+    worstOf(layer.problems) || (layer.problemsInside.length ? `${worstOf(layer.problemsInside)} inside` : "");
   const look = layer.look === "plain" && layer.forms ? "member" : layer.look;
   const [heading, name, tensor] = linesOf(layer);
   return svg(
@@ -141,7 +142,13 @@ function layerUnder(event) {
 
 function savePicture() {
   const { left, top, width, height } = drawn.bounds;
-  const frame = { id: "picture", viewBox: `${left} ${top} ${width} ${height}`, width, height, style: "color-scheme: light" };
+  const frame = {
+    id: "picture",
+    viewBox: `${left} ${top} ${width} ${height}`,
+    width,
+    height,
+    style: "color-scheme: light",
+  };
   const copy = svg("svg", frame, svg("style", {}, byId("style").textContent), drawing.firstChild.cloneNode(true));
   const file = new Blob([new XMLSerializer().serializeToString(copy)], { type: "image/svg+xml" });
   Object.assign(html("a"), { href: URL.createObjectURL(file), download: `${titleOf(drawn.scope)}.svg` }).click();

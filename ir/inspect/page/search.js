@@ -46,7 +46,12 @@ function findHits() {
   const query = queryText();
   const [, filter, wanted] = query.match(/^(type|weights):(.+)$/) ?? [];
   const match = (layer) => (filter && filterMatch(layer, filter, wanted)) || bestMatch(layer, query);
-  hits = query ? layers.map(match).filter(Boolean).sort((a, b) => a.rank - b.rank) : [];
+  hits = query
+    ? layers
+        .map(match)
+        .filter(Boolean)
+        .sort((a, b) => a.rank - b.rank)
+    : [];
   hitNumber = -1;
 }
 
@@ -60,7 +65,8 @@ function markHits() {
 }
 
 function stepThroughHits(step) {
-  if (hits.length) goToHit(hitNumber < 0 && step < 0 ? hits.length - 1 : (hitNumber + step + hits.length) % hits.length);
+  const from = hitNumber < 0 && step < 0 ? 0 : hitNumber; // so that a first step backwards leads to the last hit
+  if (hits.length) goToHit((from + step + hits.length) % hits.length);
 }
 
 function goToHit(number) {
@@ -89,7 +95,12 @@ function hitList() {
   return [
     html("p", summaryLink()),
     html("h2", `${hits.length.toLocaleString("en")} found`),
-    html("p.faint", hits.length ? "Enter and Shift+Enter step through them." : "No name, tensor, state, type, shape or value holds this text."),
+    html(
+      "p.faint",
+      hits.length
+        ? "Enter and Shift+Enter step through them."
+        : "No name, tensor, state, type, shape or value holds this text.",
+    ),
     table([...hits.entries()], cells, "table.keyed"),
   ];
 }
@@ -98,7 +109,9 @@ function hitList() {
 function matchOf(layer) {
   const hit = hits.find((each) => each.layer === layer);
   const list = searchLink(`All ${hits.length.toLocaleString("en")} found`, queryText());
-  return hit && [" · ", list, html("div.faint.match", `Matched its ${hit.field.replace("constant", "name")}: `, marked(hit))];
+  return (
+    hit && [" · ", list, html("div.faint.match", `Matched its ${hit.field.replace("constant", "name")}: `, marked(hit))]
+  );
 }
 
 function marked({ text, start, end }) {

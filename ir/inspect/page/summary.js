@@ -15,7 +15,11 @@ function summaryOf(scope) {
     html("h2", summary.name),
     html("p.faint", `IR v${summary.version}, ${counted(layers.length, "layer")}`),
     problemSection("Problems", summary.problems),
-    scope.owner && [html("h3", "This body"), html("p", "It belongs to ", layerLink(scope.owner), "."), portMapSection(scope)],
+    scope.owner && [
+      html("h3", "This body"),
+      html("p", "It belongs to ", layerLink(scope.owner), "."),
+      portMapSection(scope),
+    ],
     adviceSection(),
     profileSection(),
     section("Inputs", summary.inputs, tensorCells),
@@ -23,11 +27,24 @@ function summaryOf(scope) {
     section("States", summary.states, (state) => [...tensorCells(state), stateEnds(layers[state.index])]),
     section("Recurrent layers", summary.recurrent, recurrentCells),
     section("Bodies", scopes.slice(1), (body) => [bodyCell(body), bodyFacts(body)]),
-    chipSection("Ops", summary.ops.map(([type, count]) => searchLink(`${type} ${count}`, `type:${type}`))),
-    chipSection("Weights", summary.weights.map(([type, size]) => searchLink(`${size} of ${type}`, `weights:${type}`))),
+    chipSection(
+      "Ops",
+      summary.ops.map(([type, count]) => searchLink(`${type} ${count}`, `type:${type}`)),
+    ),
+    chipSection(
+      "Weights",
+      summary.weights.map(([type, size]) => searchLink(`${size} of ${type}`, `weights:${type}`)),
+    ),
     !summary.problems.length && [html("h3", "Problems"), html("p", "None found.")],
-    folded("Metadata", table(summary.metadata, ([key, value]) => [key, html("code", value)])),
-    folded("Colours and keys", html("p", legend()), table(KEYS, (row) => row, "table.keyed")),
+    folded(
+      "Metadata",
+      table(summary.metadata, ([key, value]) => [key, html("code", value)]),
+    ),
+    folded(
+      "Colours and keys",
+      html("p", legend()),
+      table(KEYS, (row) => row, "table.keyed"),
+    ),
   ];
 }
 
@@ -40,12 +57,21 @@ function chipSection(title, links) {
 }
 
 function legend() {
-  const looks = { recurrent: "recurrent", member: "part of a recurrent layer", state: "state", error: "damage", warning: "warning" };
+  const looks = {
+    recurrent: "recurrent",
+    member: "part of a recurrent layer",
+    state: "state",
+    error: "damage",
+    warning: "warning",
+  };
   return Object.entries(looks).map(([look, meaning]) => html(`span.key.${look}`, meaning));
 }
 
 function stateEnds(read) {
-  return joined([layerLink(read, "read"), ...read.writtenAt.map((write) => layerLink(write, "write"))], "\u00a0·\u00a0");
+  return joined(
+    [layerLink(read, "read"), ...read.writtenAt.map((write) => layerLink(write, "write"))],
+    "\u00a0·\u00a0",
+  );
 }
 
 function recurrentCells({ layer_index: index, name, kind, native, form, why }) {
@@ -81,7 +107,10 @@ function profileSection() {
     html("p", profile.heading.replace(" us ", " µs ")),
     table(large, timeCells, "table.keyed"),
     large.length < rows.length && folded(`All ${rows.length} rows`, table(rows, timeCells, "table.keyed")),
-    folded("How it was measured", profile.notes.map((note) => html("p.faint", note))),
+    folded(
+      "How it was measured",
+      profile.notes.map((note) => html("p.faint", note)),
+    ),
   );
 }
 
@@ -89,12 +118,17 @@ function profileSection() {
 function timeRows(parent, depth = 0) {
   const inside = (row) => (row.layers.length ? timeRows(row, depth + 1) : []);
   const rows = parent.layers.flatMap((row) => [{ ...row, depth }, ...inside(row)]);
-  return [...rows, { name: summary.profile.uncounted, microseconds: parent.other_microseconds, depth }].filter((row) => row.microseconds > 0);
+  const rest = { name: summary.profile.uncounted, microseconds: parent.other_microseconds, depth };
+  return [...rows, rest].filter((row) => row.microseconds > 0);
 }
 
 function timeCells({ layer, name, type, remark, microseconds, depth }) {
   const bar = html("div.bar");
   bar.style.width = shareOf(microseconds);
   const facts = html("span.faint", " ", [type, remark].filter(Boolean).join(", "));
-  return [showTime(microseconds), html("span.number", shareOf(microseconds)), indented(depth, layer ? layerLink(layer) : name, facts, bar)];
+  return [
+    showTime(microseconds),
+    html("span.number", shareOf(microseconds)),
+    indented(depth, layer ? layerLink(layer) : name, facts, bar),
+  ];
 }

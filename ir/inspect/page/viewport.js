@@ -31,7 +31,10 @@ function look(change) {
   camera = { x: clamp(wanted.x, left, left + width), y: clamp(wanted.y, top, top + height), zoom };
 
   const [roomX, roomY] = [view.clientWidth / 2, view.clientHeight / 2];
-  Object.assign(byId("picture").style, { width: `${width * zoom + 2 * roomX}px`, height: `${height * zoom + 2 * roomY}px` });
+  Object.assign(byId("picture").style, {
+    width: `${width * zoom + 2 * roomX}px`,
+    height: `${height * zoom + 2 * roomY}px`,
+  });
   drawing.setAttribute("transform", `translate(${roomX},${roomY}) scale(${zoom}) translate(${-left},${-top})`);
   drawing.classList.toggle("distant", zoom < LEAST_ZOOM_WITH_TEXT);
   view.scrollTo((camera.x - left) * zoom, (camera.y - top) * zoom);
@@ -83,7 +86,9 @@ function firstBox() {
 // Moves only if the box is not yet in full view at a readable size.
 function bringIntoView({ at: [x, y] }) {
   const isInView = (distance, size, room) => (Math.abs(distance) + size) * camera.zoom < room / 2;
-  const isSeen = isInView(x - camera.x, BOX.width / 2, view.clientWidth) && isInView(y - camera.y, 1.5 * BOX.height, view.clientHeight);
+  const isSeen =
+    isInView(x - camera.x, BOX.width / 2, view.clientWidth) &&
+    isInView(y - camera.y, 1.5 * BOX.height, view.clientHeight);
   if (camera.zoom < READABLE_ZOOM) look({ x, y, zoom: 1 });
   else if (!isSeen) look({ x, y });
 }
@@ -119,7 +124,8 @@ function followPointers() {
     else panBy(last.clientX - event.clientX, last.clientY - event.clientY);
     pointers.set(event.pointerId, event);
   };
-  for (const name of ["pointerup", "pointercancel"]) addEventListener(name, (event) => pointers.delete(event.pointerId));
+  for (const name of ["pointerup", "pointercancel"])
+    addEventListener(name, (event) => pointers.delete(event.pointerId));
 }
 
 function connectViewport() {
