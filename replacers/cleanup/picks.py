@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from mo_rnn.plugin import Builder, Value, ops
+from mo_rnn.plugin import Builder, Dim, Value, ops
 
 
 class Pick(NamedTuple):
@@ -24,9 +24,13 @@ class Pick(NamedTuple):
         return self._replace(position=self.position + distance)
 
     @property
+    def size(self) -> Dim:
+        """Of the axis."""
+        return self.source.shape[self.axis]
+
+    @property
     def exists(self) -> bool:
-        size = self.source.shape[self.axis]
-        return self.position >= 0 and (not isinstance(size, int) or self.position < size)
+        return self.position >= 0 and (not isinstance(self.size, int) or self.position < self.size)
 
     def sequence(self, b: Builder, stride: int, count: int) -> Value:
         """Builds `count` picks, starting with this one and `stride` apart, stacked along a new first axis."""

@@ -143,6 +143,23 @@ def test_steps_that_all_read_the_first_ones_result_stay_right(tmp_path):
     assert_close(run(converted(written(chain, 7), tmp_path)[1], x := floats(2, 7, WIDTH)), expected(chain, x))
 
 
+def test_a_join_of_more_items_than_steps_reads_no_further_step(tmp_path):
+    def chain(net, x, steps):
+        return stack(net, [net.const(np.zeros((2, WIDTH))), *waves(net, [pick(net, x, t) for t in range(steps)])])
+
+    _, compiled = converted(written(chain, 6, "T"), tmp_path)
+    assert_close(run(compiled, x := floats(2, 6, WIDTH)), expected(chain, x))
+
+
+def test_steps_that_are_split_from_a_free_axis_take_any_length(tmp_path):
+    def chain(net, x, steps):
+        parts = net.op("Split", x, net.ints([1] * steps), axis=1, results=steps)
+        return stack(net, waves(net, [net.squeeze(part, 1) for part in parts]))
+
+    _, compiled = converted(written(chain, 6, "T"), tmp_path, input="x[2,?,4]")
+    assert_close(run(compiled, x := floats(2, 13, WIDTH)), expected(chain, x))
+
+
 def test_a_sum_of_slices_is_no_chain():
     graph = build(lambda b, x: sum(b.unstack(x, 1)[1:], b.gather(x, 0, 1)), x=("N", 5, WIDTH))
     assert not op_counts(rewrite(graph, "middle"))["Loop"]

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from mo_rnn.plugin import Node, Value, dims, ops
+from mo_rnn.plugin import Dim, Node, Value, dims, ops
 
 from ...cleanup.picks import Pick, pick_of
 from .folded_start import constant_in, folded_roles, is_zero, same_numbers
@@ -27,13 +27,13 @@ class Chain(NamedTuple):
 
 def matched(template: Template, steps: int, items: Mapping[Value, Sequence[Value]]) -> Chain | None:
     """Matches all `steps` against the template. `items` gives the values that some roles must have in each step."""
-    if not all(cut.first.exists and cut.at(steps - 1).exists for cut in template.cuts.values()):
+    matcher, peeled = _Matcher(template), False
+    if not matcher.has_inputs_for(steps):
         return None
     if not template.roles.issuperset(template.states.values()):
         return None
     if any(state.type[:2] != following.type[:2] for state, following in template.states.items()):
         return None
-    matcher, peeled = _Matcher(template), False
     rows = {template.number: {role: role for role in template.roles}}
     for step in range(template.number + 1, steps):
         rows[step] = {state: rows[step - 1][following] for state, following in template.states.items()}
@@ -64,6 +64,14 @@ class _Matcher:
         sources = dict.fromkeys(cut.first.source for cut in template.cuts.values())
         reads = (user.output for source in sources for user in source.users if user.outputs)
         self.picks: dict[Pick | None, Value] = {pick_of(read): read for read in reads}
+
+    def has_inputs_for(self, steps: int) -> bool:
+        """Whether each cut has that many steps. A free axis is known to reach only as far as the graph picks it."""
+        reach: dict[Dim, int] = {}
+        for pick in filter(None, self.picks):
+            reach[pick.size] = max(reach.get(pick.size, 0), pick.position + 1)
+        ends = [cut.at(step) for cut in self.template.cuts.values() for step in (0, steps - 1)]
+        return all(end.exists and (isinstance(end.size, int) or end.position < reach[end.size]) for end in ends)
 
     def row(self, targets: Targets, step: int, folded: Mapping[Value, np.ndarray] = {}) -> Row | None:
         """Matches the step in which the roles of `targets` have those values. `folded` roles are known constants."""
