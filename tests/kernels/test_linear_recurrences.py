@@ -138,6 +138,36 @@ def test_a_state_that_is_read_whole_stays_a_loop():
     assert [layer.kind for layer in recurrent_layers(graph)] == ["loop"]
 
 
+@pytest.mark.parametrize("start", [np.nan, -np.inf])
+def test_a_choice_drops_a_state_that_is_not_finite(start, tmp_path):
+    def step(b, iteration, states, slices):
+        latest = b.where(b.add(ops.Less(), 0, slices[0]), slices[0], states[0])
+        return control.Step([latest], [latest])
+
+    graph = build(lambda b, h, x: control.loop(b, step, [h], [x]).stacks, h=(2, 3), x=("T", 2, 3))
+    history, x = [np.full((2, 3), start, np.float32)], floats(20, 2, 3)
+    for row in x:
+        history.append(np.where(row > 0, row, history[-1]))
+    assert_close(run(compile_graph(graph, tmp_path), history[0], x), [np.stack(history[1:])])
+
+
+@pytest.mark.parametrize("rows", [3, "N"])
+def test_rows_that_only_a_broadcast_brings_in_reach_the_state(rows, tmp_path):
+    def layer(b, h, x, like):
+        def step(b, iteration, states, slices):
+            following = states[0] * 0.5 + slices[0]
+            return control.Step([following], [following])
+
+        final, y = control.loop(b, step, [h], [b.broadcast(x, [1, like.shape[0], 1])])
+        return [*y, *final]
+
+    compiled = compile_graph(build(layer, h=(1, 4), x=("T", 1, 4), like=(rows,)), tmp_path)
+    history, x = [floats(1, 4)], floats(20, 1, 4)
+    for row in x:
+        history.append(history[-1] * 0.5 + row.repeat(3, 0))
+    assert_close(run(compiled, history[0], x, floats(3)), [np.stack(history[1:]), history[-1]])
+
+
 def test_inspect_names_the_kind(tmp_path):
     compile_graph(model("delta"), tmp_path, forms=(("", "chunks"),))
     layers = summarise(read(tmp_path / "model.xml"))["recurrent_layers"]

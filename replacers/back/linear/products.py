@@ -112,6 +112,8 @@ class Products:
         """The initial state in `layout`, broadcast to the batch of the `inputs`."""
         x = self.whole(self.product([initial], layout), layout, range(1, len(layout)))
         rows = dims.broadcast(x.shape[0], *(other.shape[0] for other in inputs))
+        if rows == 1 != self.size(self.batch):  # a Broadcast alone made the rows, and the terms leave it out
+            raise NotLinear
         return x if rows == x.shape[0] else self.b.broadcast(x, [rows, *[1] * (x.rank - 1)], *inputs)
 
 

@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeAlias
 from mo_rnn.plugin import Dim, Value, dims, ops, reshape_groups
 
 from ...middle.over_time import OverTime
+from ...middle.rolling.building import marks_first_step
 
 Axes: TypeAlias = tuple[tuple[int, ...], ...]  # the labels of each axis
 
@@ -80,6 +81,10 @@ def labels_of(factors: Iterable[Factor]) -> set[int]:
     return {label for factor in factors for label in factor.labels}
 
 
+def _states_in(terms: Iterable[Term]) -> set[Value]:
+    return {term.state.value for term in terms if term.state}
+
+
 def own_axes(value: Value, first: int = 0) -> Axes:
     """Labels each axis of `value` with its number, counted from `first`. An axis of size 1 gets no label."""
     return _aligned(value, tuple((first + axis,) for axis in range(value.rank)))
@@ -119,9 +124,16 @@ class Expansion:
             case ops.Divide() if inputs[1] in self.over_time:
                 return self._scaled(inputs[0], axes, Term((self._outside(inputs[1], axes, Use.OVER),)))
             case ops.Select() if inputs[0] in self.over_time:
-                then, otherwise = (Term((self._outside(inputs[0], axes, use),)) for use in (Use.WHERE, Use.UNLESS))
-                return self._scaled(inputs[1], axes, then) + self._scaled(inputs[2], axes, otherwise)
+                return self._choice(axes, *inputs)
         return self._product(value, axes)
+
+    def _choice(self, axes: Axes, condition: Value, *sides: Value) -> list[Term]:
+        """A choice may drop no state, but for the zeros that a peeled first step is given."""
+        uses = (Term((self._outside(condition, axes, use),)) for use in (Use.WHERE, Use.UNLESS))
+        then, otherwise = (self._scaled(side, axes, use) for side, use in zip(sides, uses))
+        if _states_in(then) != _states_in(otherwise) and not marks_first_step(condition):
+            raise NotLinear("a choice resets its state, and a decay of 0 would keep a NaN or an infinity in it")
+        return then + otherwise
 
     def _scaled(self, value: Value, axes: Axes, by: Term) -> list[Term]:
         return [term.times(by) for term in self.terms(value, axes)]

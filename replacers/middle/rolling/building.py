@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from mo_rnn.plugin import Builder, Node, Value, ancestors, control, dims, ops
+from mo_rnn.plugin import Builder, Node, Value, ancestors, control, dims, number_in, ops
 
 from ...cleanup.picks import pick_of
 from .matching import Chain
@@ -84,6 +84,15 @@ def _loop(b: Builder, chain: Chain, initial: list[Value | None], items: list[Val
     sequences = [cut.first.sequence(b, cut.stride, count) for cut in template.cuts.values()]
     states = [*filter(None, initial), *([b.const(1.0)] if chain.peeled else [])]
     return control.loop(b, step, states, sequences, trips=None if sequences else count)
+
+
+def marks_first_step(condition: Value) -> bool:
+    """Whether it is the condition by which a rolled loop's body chooses the results of its peeled first step."""
+    if not condition.made_by(ops.Less) or number_in(condition.node.inputs[0]) != 0:
+        return False
+    flag = condition.node.inputs[1]
+    cleared = [x.output for x in flag.users if isinstance(x.op, ops.Multiply) and number_in(x.inputs[1]) == 0]
+    return not flag.rank and any(x in flag.node.graph.outputs for x in cleared)
 
 
 def _first_step(b: Builder, chain: Chain, slices: Sequence[Value]) -> dict[Value, Value]:
