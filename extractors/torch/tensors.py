@@ -12,7 +12,7 @@ from .aten.numbers import GIVE_INTEGERS, ON_NUMBERS
 from .aten.packed import BatchSizes, PackedData
 from .aten.promotion import plain
 from .memory import Cell, Memory, Spoilt, now
-from .views import MAYBE_VIEWS, SAME, VIEWS, View
+from .views import ALIASES, SAME, VIEWS, View, may_be_view
 
 TENSOR_KINDS = (Value, Complex, PackedData, BatchSizes)
 _GIVE_NUMBERS = {"size", "sym_size", "numel", "sym_numel", "item", "_local_scalar_dense"}
@@ -66,6 +66,8 @@ def apply(b: Builder, memory: Memory, call: Call, is_in_place: bool = False) -> 
         return [plain(size) for size in result] if isinstance(result, list) else plain(result)
     if call.name in ON_NUMBERS and not any(isinstance(x, Ref) for x in given):
         return plain(b.cast(result, I64) if call.name in GIVE_INTEGERS and isinstance(result, Value) else result)
+    if call.name in ALIASES and isinstance(first, Ref) and not is_in_place:
+        return Ref(first.value, first.storage, first.views, first.base)
     if call.name in SAME:
         return first
     if is_in_place:
@@ -75,8 +77,9 @@ def apply(b: Builder, memory: Memory, call: Call, is_in_place: bool = False) -> 
             return [_view(memory, first, call, part, index) for index, part in enumerate(result)]
         return _view(memory, first, call, result)
     refs = _held(result)
-    if call.name in MAYBE_VIEWS and not _is_converted(call.arguments[0], result):
-        for source, ref in zip(first, refs) if isinstance(first, list) else [(first, refs)]:
+    sources = given[1] if call.name == "einsum" else first if isinstance(first, list) else [first]
+    if may_be_view(call.name, len(sources)) and not _is_converted(call.arguments[0], result):
+        for source, ref in zip(sources, refs if isinstance(first, list) else [refs]):
             memory.link(ref.storage, [source.storage] if isinstance(source, Ref) else [])
     return refs
 

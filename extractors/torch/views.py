@@ -39,12 +39,18 @@ _WRITES: dict[str, Callable[..., Value]] = {
 SPLITS = {"unbind", "split", "split_with_sizes", "chunk", "tensor_split"}
 SPLITS |= {"unsafe_split", "unsafe_split_with_sizes", "unsafe_chunk"}
 VIEWS = {*_WRITES, *SPLITS, "expand", "expand_as", "broadcast_to", "movedim", "moveaxis", "unfold", "diagonal"}
-# These return the very tensor that they get.
-SAME = {"alias", "detach", "cpu", "cuda", "lift_fresh", "positive", "resolve_conj", "resolve_neg"}
+# These return the very tensor that they get. `ALIASES` return a second one, so reshaping it in place spares the first.
+ALIASES = {"alias", "detach"}
+SAME = {*ALIASES, "cpu", "cuda", "lift_fresh", "positive", "resolve_conj", "resolve_neg"}
 SAME |= {"dropout", "feature_dropout", "alpha_dropout", "feature_alpha_dropout"}
 # Whether these share memory depends on strides or widths, which the graph does not have; or they take complex apart.
 MAYBE_VIEWS = {"reshape", "reshape_as", "flatten", "ravel", "contiguous", "to", "type_as", "as_tensor"}
-MAYBE_VIEWS |= {"real", "imag", "view_as_real", "view_as_complex", "conj", "_conj", "broadcast_tensors"}
+MAYBE_VIEWS |= {"real", "imag", "view_as_real", "view_as_complex", "conj", "_conj", "broadcast_tensors", "meshgrid"}
+
+
+def may_be_view(name: str, operands: int) -> bool:
+    """An einsum of one operand may only move its axes."""
+    return name in MAYBE_VIEWS or (name, operands) == ("einsum", 1)
 
 
 class View(NamedTuple):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mo_rnn.plugin import BOOL, F32, I32, Builder, UnsupportedError, Value, extractor_table, formulas, ops
+from mo_rnn.plugin import BOOL, F32, I32, I64, Builder, UnsupportedError, Value, extractor_table, formulas, ops
 
 from . import aten
 from .promotion import Scalar, as_float, common_type, promoted, typed
@@ -86,7 +86,7 @@ extractor_table(
         "neg negative": ops.Negative(),
         "abs absolute": ops.Abs(),
         "sign sgn": ops.Sign(),
-        "square": formulas.square,
+        "square": lambda b, x: formulas.square(b, b.cast(x, I64) if x.dtype == BOOL else x),
         "floor": _rounding(ops.Floor()),
         "ceil": _rounding(ops.Ceiling()),
         "round": _rounding(ops.Round()),

@@ -10,7 +10,7 @@ from mo_rnn.plugin import BOOL, Builder, Value, einsum, extractor_table, formula
 
 from . import aten
 from .activation import check_no_dropout, safe_softmax
-from .arithmetic import add, scaled
+from .arithmetic import add, multiply, scaled
 from .promotion import Scalar, as_float
 from .shapes import flatten, move_axes, sizes_of, transpose, unflatten
 
@@ -18,7 +18,7 @@ extractor_table(
     "torch",
     {
         "matmul linalg_matmul mm bmm mv dot": ops.MatMul(),
-        "outer ger": lambda b, x, y: b.unsqueeze(x, 1) * y,
+        "outer ger": lambda b, x, y: multiply(b, b.unsqueeze(x, 1), y),
     },
 )
 

@@ -41,6 +41,8 @@ def _accumulating(b: Builder, x: Value, dtype: int | None) -> Value:
 
 def _total(kind: type[ops.Reduce]) -> Callable[..., Value]:
     def extract(b: Builder, x: Value, dim: Axes = None, keepdim: bool = False, *, dtype: int | None = None) -> Value:
+        if dtype_of(dtype, I64) == BOOL:
+            return truth(b, extract(b, truth(b, x), dim, keepdim))
         return b.reduce(kind, _accumulating(b, x, dtype), _axes(x, dim), keepdim)
 
     return extract
@@ -133,7 +135,7 @@ def count_nonzero(b: Builder, x: Value, dim: Axes = None) -> Value:
 
 @aten("logsumexp", "special_logsumexp")
 def log_sum_exp(b: Builder, x: Value, dim: Axes, keepdim: bool = False) -> Value:
-    axes = _axes(x, dim)
+    x, axes = as_float(b, x), _axes(x, dim)
     peak = b.reduce(ops.ReduceMax, x, axes, keep_dims=True)
     peak = b.where(b.add(ops.Less(), b.add(ops.Abs(), peak), math.inf), peak, 0)
     total = b.add(ops.Log(), b.reduce(ops.ReduceSum, b.add(ops.Exp(), x - peak), axes, keep_dims=True)) + peak
@@ -227,7 +229,7 @@ def differences(
         raise UnsupportedError("differences of an order above 64 are not supported")
     x = b.concat([part for part in (prepend, x, append) if part], dim) if n else x
     for _ in range(n):
-        x = b.slice(x, dim, 1) - b.slice(x, dim, stop=-1)
+        x = b.add(ops.LogicalXor() if x.dtype == BOOL else ops.Subtract(), b.slice(x, dim, 1), b.slice(x, dim, stop=-1))
     return x
 
 

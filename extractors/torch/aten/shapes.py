@@ -212,9 +212,16 @@ def pad(b: Builder, x: Value, pad: Sequence[Any], mode: str = "constant", value:
         return b.pad(x, before, after, {"constant": mode, "reflect": mode, "replicate": "edge"}[mode], fill)
     for axis, (first, last) in enumerate(zip(before, after)):
         if (first, last) != (0, 0):
-            length = b.dim(x, axis)
-            x = b.gather(x, b.add(ops.FloorMod(), b.arange(length + first + last) - first, length), axis)
+            x = _wrapped(b, x, axis, b.scalar(first), b.scalar(last))
     return x
+
+
+def _wrapped(b: Builder, x: Value, axis: int, before: Value, after: Value) -> Value:
+    """Circular padding. A negative amount crops first, and what is left wraps round."""
+    length = b.dim(x, axis)
+    start, end = b.add(ops.Maximum(), -before, 0), length + b.add(ops.Minimum(), after, 0)
+    places = b.arange(length + before + after) - before
+    return b.gather(x, start + b.add(ops.FloorMod(), places - start, end - start), axis)
 
 
 @aten("constant_pad_nd")

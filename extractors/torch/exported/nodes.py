@@ -11,7 +11,7 @@ from mo_rnn.plugin import SourceGraph, SourceInput, SourceNode, UnsupportedError
 
 from ..aten.dispatch import without_in_place
 from ..dtypes import scalar_type
-from ..views import MAYBE_VIEWS, SAME, SPLITS, VIEWS
+from ..views import SAME, SPLITS, VIEWS, may_be_view
 from .calls import Argument, Attributes, Input
 
 Json = dict[str, Any]
@@ -89,7 +89,7 @@ class Nodes:
         if is_in_place or node.op_type in VIEWS or node.op_type in SAME:
             self._groups.union(node.inputs[0], *outputs)
             self._bases |= dict.fromkeys(outputs, self._base(str(node.inputs[0])))
-        elif node.op_type in MAYBE_VIEWS:
+        elif may_be_view(node.op_type, len(node.inputs)):
             self._groups.union(*node.inputs[: len(outputs)], *outputs)
         if is_in_place and node.op_type not in SAME:
             self._writes.append(outputs[0])
