@@ -16,14 +16,17 @@ from ..source.extraction import Extraction
 from ..source.model import SourceGraph, SourceInput, SourceModel
 from ..types.tensor_type import F32, DType, TensorType
 from .freezing import with_variables_frozen
-from .resizing.repair import Attempt, Repairing
+from .resizing.repair import Attempt, Repairing, Watcher
 from .resizing.settling import Reader, at_new_lengths
 from .resizing.sizes import Resized
 from .stream_checks import check_no_chunk_dropped
 
 
 def extract_model(
-    extraction: Extraction, options: Options, count_loops: Callable[[Graph], object] | None = id
+    extraction: Extraction,
+    options: Options,
+    count_loops: Callable[[Graph], object] | None = id,
+    watcher: Watcher | None = None,
 ) -> Graph:
     """Extracts the model with the inputs, outputs and lengths that the options ask for.
 
@@ -42,7 +45,7 @@ def extract_model(
     source, is_whole = _cut_off(model, cuts), not (options.output or cuts)
 
     def extract(attempt: Attempt) -> Graph:
-        attempt.streams = options.stream is not None
+        attempt.streams, attempt.watcher = options.stream is not None, watcher
         return settled(
             lambda: pruned(_extract(extraction, source, declared, specs, outputs, attempt, is_whole)),
             model.output_ranks,

@@ -7,13 +7,12 @@ up into a loop. So the recognised graph takes the place of the file, and is resi
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from .. import ops
 from ..analysis.axes import Flow
 from ..analysis.layers import sequence_axes
 from ..analysis.roles import InputAxis, Roles
-from ..errors import OptionError
 from ..graph import control
 from ..graph.graph import Graph, Node
 from ..options import Dimension, Options
@@ -25,25 +24,6 @@ from .resizing.settling import Reader, at_new_lengths
 def rolled_layers(graph: Graph) -> list[Node]:
     """The layers and loops that were rolled up from unrolled steps, and that step through a sequence."""
     return [node for node in graph.all_nodes() if node.origin.unrolled_steps and sequence_axes(node)]
-
-
-def check_length_not_folded(literal: Graph, old_sizes: Mapping[InputAxis, Dimension], follow: Collection[str]) -> None:
-    """Refuses a model that uses its length in a way that folds away at the file's sizes, and so cannot follow.
-
-    `literal` is the unrolled model, extracted with symbols for the changed sizes.
-    """
-    shapes = {node.op.name: node.output.shape for node in literal.parameters}
-    olds = {shapes[name][axis]: size for (name, axis), size in old_sizes.items() if name in shapes}
-    lengths = {symbol for size in olds for symbol in dims.symbols(size)}
-    for node in literal.all_nodes():
-        is_number = isinstance(node.op, ops.Convert) and node.output.dtype.kind == "f"
-        if is_number and any(lengths.intersection(dims.symbols(size)) for size in node.inputs[0].type.content or ()):
-            cause = "it computes with the length, and unrolled steps can be rolled up only at the file's own"
-            raise OptionError(cause, node=node.origin.label, hint="Export the model with a loop, or at the new length.")
-        old = isinstance(node.op, ops.Slice) and olds.get(node.inputs[0].shape[node.op.axis])
-        if old and [x.scalar for x in node.inputs[1:]] == [0, old] and "*" not in follow:
-            cause = f"it cuts the sequence to {old} steps, and that number may be the author's"
-            raise OptionError(cause, node=node.origin.label, hint='Add --resize_follow "*" to take all steps.')
 
 
 def fixed_cuts(flow: Flow) -> dict[Node, range]:

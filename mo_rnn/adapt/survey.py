@@ -14,10 +14,12 @@ from ..options import Dimension, Options
 from ..source.extraction import Extraction
 from ..types.regrouping import Place
 from .batch import output_places
+from .folded_lengths import FreeJoins, check_length_not_folded
 from .input_sizes import InputSizes
 from .interface import extract_model
 from .preprocessing import layout_letters
-from .rolled import at_other_sizes, check_length_not_folded
+from .resizing.repair import Watcher
+from .rolled import at_other_sizes
 
 Overrides: TypeAlias = Mapping[InputAxis, Dimension]  # sizes to use in place of the wanted ones
 
@@ -57,18 +59,21 @@ class Surveyor(NamedTuple):
         count_loops = functools.partial(self.phases.settle, phase="front") if is_checked else None
         if self.is_unrolled and (changes := sizes.changes_with(overrides)):
             old_sizes = sizes.as_in_file(changes)
-            if literal := self.literal(dict.fromkeys(changes)):  # a Split into one part a step takes no free length
-                check_length_not_folded(literal, old_sizes, options.resize_follow)
+            freed = dict.fromkeys(changes)
+            # What reads a join, or the input itself, may take no free length. Then less of the model is checked.
+            if literal := self.literal(freed, watcher=FreeJoins(old_sizes)) or self.literal(freed):
+                check_length_not_folded(literal, old_sizes, changes, options.resize_follow)
             rolled = self.survey({**overrides, **old_sizes}, is_checked)
             graph = at_other_sizes(rolled.roles, changes, options, count_loops)
         else:
             graph = extract_model(self.extraction, options, count_loops)
         return Survey(graph, options, self.phases if is_final else self.phases.following_rows())
 
-    def literal(self, overrides: Overrides, *phases: str) -> Graph | None:
+    def literal(self, overrides: Overrides, *phases: str, watcher: Watcher | None = None) -> Graph | None:
         """The model after these `phases`, with no check that it takes the sizes. None if that raises an error."""
+        options = self.options.replace(input=self.sizes.specs_with(overrides))
         try:
-            graph = extract_model(self.extraction, self.options.replace(input=self.sizes.specs_with(overrides)), None)
+            graph = extract_model(self.extraction, options, None, watcher)
             return functools.reduce(self.phases.run, phases, graph)
         except ConversionError:
             return None

@@ -304,6 +304,48 @@ def test_what_would_fold_at_the_old_length_is_refused(front, message):
         mo_rnn.convert_model(written(lambda net, x, steps: plain(net, front(net, x), steps), 6), input="x[2,9,4]")
 
 
+def length_of(net, x):
+    return net.op("Shape", x, start=1, end=2)
+
+
+def padded_to_multiple(net, x):
+    amount = net.op("Mod", net.op("Neg", length_of(net, x)), net.ints([2]))
+    return net.op("Pad", x, net.op("Concat", net.ints([0] * 4), amount, net.ints([0]), axis=0))
+
+
+def behind_zeros(net, x, count):
+    return net.op("Concat", net.const(np.zeros((2, count, WIDTH))), x, axis=1)
+
+
+FOLDING = {
+    "the last 10": lambda net, x: net.slice(x, 1, -10),
+    "the first 10": lambda net, x: net.slice(x, 1, 0, 10),
+    "the last 6": lambda net, x: net.slice(x, 1, -6),
+    "a memory of 6": lambda net, x: net.slice(behind_zeros(net, x, 6), 1, -6),
+    "a delay of 8": lambda net, x: net.add(x, net.slice(behind_zeros(net, x, 8), 1, 0, 6)),
+    "plus the length": lambda net, x: net.add(x, net.op("Cast", length_of(net, x), to=FLOAT)),
+    "padding": padded_to_multiple,
+}
+
+
+@pytest.mark.parametrize(("is_ahead", "length"), [(True, 6), (False, 6), (False, "T")])
+@pytest.mark.parametrize("use", FOLDING)
+def test_what_folds_away_ahead_of_a_chain_or_behind_it_takes_no_new_length(use, is_ahead, length):
+    def chain(net, x, steps):
+        return plain(net, FOLDING[use](net, x), steps) if is_ahead else FOLDING[use](net, plain(net, x, steps))
+
+    with pytest.raises(mo_rnn.OptionError, match=r"computes with|cuts the sequence|shows only at greater"):
+        mo_rnn.convert_model(written(chain, 6, length), input="x[2,?,4]")
+
+
+def test_a_cut_that_the_new_length_never_reaches_is_harmless(tmp_path):
+    def chain(net, x, steps):
+        return net.slice(plain(net, x, steps), 1, -10)
+
+    _, compiled = converted(written(chain, 6), tmp_path, input="x[2,1..10,4]")
+    assert_close(run(compiled, x := floats(2, 10, WIDTH)), expected(chain, x))
+
+
 @pytest.mark.parametrize("differs", [False, True])
 def test_the_search_grows_linearly(differs, monkeypatch):
     def pairs_tried(steps):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias, cast
 
 from ... import ops
 from ...analysis.constants import number_in
@@ -18,6 +18,9 @@ from .forced import bound_nodes, cut_of_each_step, fitted_inputs, fitted_lists, 
 from .reshapes import repaired_target
 from .sizes import Resized
 
+# It gets each op that is added, with its inputs and its result, and returns what the model goes on with.
+Watcher: TypeAlias = Callable[[Builder, ops.Op, Sequence[Value], Value], Value]
+
 
 class Attempt:
     """The settings and the findings of one extraction at a new length.
@@ -28,6 +31,7 @@ class Attempt:
     def __init__(self, answers: Mapping[str, bool]) -> None:
         self.answers, self.resized = answers, Resized()
         self.streams = False  # whether the length is that of a stream
+        self.watcher: Watcher | None = None
         self.names: set[str] = set()  # of all source nodes that were extracted
         self.counts: dict[Dim, None] = {}  # the resized sizes that are summed over, as an ordered set
         self.doubts: dict[Node, Doubt] = {}  # answered or not
@@ -45,6 +49,13 @@ class Repairing(Builder):
         self._is_retracing = False
 
     def add_all(self, op: ops.Op, *operands: Operand | None) -> tuple[Value, ...]:
+        outputs = self._add_repaired(op, *operands)
+        if self.attempt.watcher and len(outputs) == 1:
+            inputs = [self._input(op, operand, operands) for operand in operands if operand is not None]
+            return (self.attempt.watcher(self, op, inputs, outputs[0]),)
+        return outputs
+
+    def _add_repaired(self, op: ops.Op, *operands: Operand | None) -> tuple[Value, ...]:
         attempt, resized = self.attempt, self.attempt.resized
         attempt.names.add(self.origin.name)
         if not resized.declared or not operands or (self._is_retracing and isinstance(op, ops.Loop)):

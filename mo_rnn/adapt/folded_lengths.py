@@ -1,0 +1,159 @@
+"""Refuses a new length for an unrolled model that uses its length in a way that folds away at the file's own.
+
+The steps are rolled up at the file's sizes. There `y[:, -10:]` of 7 steps is y itself, and `y.size(1) + 3` is 10. So
+the model is extracted once more, with a symbol for the length, only to see such uses.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from enum import Enum
+from typing import TypeAlias
+
+from .. import ops
+from ..analysis.roles import InputAxis
+from ..errors import OptionError
+from ..graph.builder import Builder
+from ..graph.graph import Graph, Node, Value
+from ..options import Between, Dimension
+from ..types import dims
+from ..types.dims import Dim
+
+Lengths: TypeAlias = Mapping[dims.Symbol, int]
+
+_FEWEST_STEPS = 3
+_LONG = 1 << 24  # stands for a length without a bound
+
+
+class _Share(Enum):
+    """How much of a tensor a Slice takes."""
+
+    NONE = 0
+    SOME = 1
+    ALL = 2
+
+
+def _lengths(graph: Graph, sizes: Mapping[InputAxis, Dimension]) -> Lengths:
+    """For the symbol of each axis, the largest size that `sizes` allows."""
+    shapes = {node.op.name: node.output.shape for node in graph.parameters}
+    lengths: dict[dims.Symbol, int] = {}
+    for (name, axis), size in sizes.items():
+        largest = size.high if isinstance(size, Between) else size
+        if name in shapes:
+            lengths |= dict.fromkeys(dims.symbols(shapes[name][axis]), largest or _LONG)
+    return lengths
+
+
+class FreeJoins:
+    """Watches an extraction, and gives each join of all steps the free length again, so that its readers show it.
+
+    The graph then has the right types but not the right values.
+    """
+
+    def __init__(self, old_sizes: Mapping[InputAxis, Dimension]) -> None:
+        self._old_sizes = old_sizes
+        self._picked: dict[Dim, None] = {}  # the sizes of the axes that single steps were taken from
+
+    def __call__(self, b: Builder, op: ops.Op, inputs: Sequence[Value], result: Value) -> Value:
+        if isinstance(op, ops.Gather | ops.Slice) and isinstance(inputs[1].scalar, int) and b.parent is None:
+            self._picked[inputs[0].shape[op.axis]] = None
+        if not isinstance(op, ops.Concat) or b.parent or not _are_steps(inputs):
+            return result
+        olds = _lengths(b.graph, self._old_sizes)
+        sizes = [*(dims.Expr({(symbol,): 1}) for symbol in olds), *self._picked]
+        fitting = (size for size in sizes if _depends(size, olds) and dims.substitute(size, olds) == len(inputs))
+        length, width = next(fitting, None), inputs[0].shape[op.axis]
+        if length is None or not isinstance(width, int):
+            return result
+        plain = Builder(b.graph, b.origin)
+        return plain.gather(result, plain.arange(length * width), op.axis)
+
+
+def _are_steps(parts: Sequence[Value]) -> bool:
+    if len(parts) < _FEWEST_STEPS or parts[-1].type.content is not None or parts[-1].constant:
+        return False
+    return len({x.shape for x in parts}) == 1 and parts[-1].node.op == parts[-2].node.op
+
+
+def check_length_not_folded(
+    literal: Graph,
+    old_sizes: Mapping[InputAxis, Dimension],
+    new_sizes: Mapping[InputAxis, Dimension],
+    follow: Collection[str],
+) -> None:
+    """`literal` is the unrolled model, extracted under `FreeJoins` with symbols for the changed sizes."""
+    olds = _lengths(literal, old_sizes)
+    news = {symbol: max(size, olds[symbol]) for symbol, size in _lengths(literal, new_sizes).items()}
+    for node in literal.all_nodes():
+        if any(_varies(number, olds, news) for number in _numbers_read(node)):
+            cause = "it computes with the length, and unrolled steps can be rolled up only at the file's own"
+            raise OptionError(cause, node=node.origin.label, hint="Export the model with a loop, or at the new length.")
+        if isinstance(node.op, ops.Slice) and _cut_folds_away(node, olds, news):
+            _check_cut_follows(node, dims.substitute(node.inputs[0].shape[node.op.axis], olds), follow)
+
+
+def _check_cut_follows(node: Node, steps: Dim, follow: Collection[str]) -> None:
+    """A cut to just the file's number of `steps` may have been a cut to the length. Any other is lost."""
+    if not any(x.scalar in (steps, -steps) for x in node.inputs[1:]):
+        raise OptionError(
+            "its cut shows only at greater lengths than the file's, at which the unrolled steps are rolled up",
+            node=node.origin.label,
+            hint="Export the model with a loop or at a greater length, or bound the length as in x[1,1..512,8].",
+        )
+    if "*" not in follow:
+        cause = f"it cuts the sequence to {steps} steps, and that number may be the author's"
+        raise OptionError(cause, node=node.origin.label, hint='Add --resize_follow "*" to take all steps.')
+
+
+def _depends(size: Dim, lengths: Lengths) -> bool:
+    return any(symbol in lengths for symbol in dims.symbols(size))
+
+
+def _varies(size: Dim, olds: Lengths, news: Lengths) -> bool:
+    """One step more is tried too, since a remainder may come out the same at both lengths."""
+    one_more = {symbol: old + 1 for symbol, old in olds.items()}
+    return len({dims.substitute(size, lengths) for lengths in (olds, one_more, news)}) > 1
+
+
+def _numbers_read(node: Node) -> list[Dim]:
+    """The sizes that it takes as a float or as an amount of padding. No type brings those back at a new length."""
+    if isinstance(node.op, ops.Convert) and node.output.dtype.kind == "f":
+        return list(node.inputs[0].type.content or ())
+    if isinstance(node.op, ops.Pad):
+        return [amount for x in node.inputs[1:3] for amount in x.type.content or ()]
+    if isinstance(node.op, ops.Concat):
+        return [x.shape[node.op.axis] for x in node.inputs if x.made_by(ops.Broadcast)]
+    return []
+
+
+def _cut_folds_away(node: Node, olds: Lengths, news: Lengths) -> bool:
+    """Whether a Slice takes all or nothing, or stays within one part of a Concat, only at the old lengths."""
+    if node.op.step != 1 or not _depends(node.inputs[0].shape[node.op.axis], olds):
+        return False
+    old, new = _shares(node, olds), _shares(node, news)
+    is_trivial = sum(share is not _Share.NONE for share in old) <= 1
+    # A delay joins zeros to the front and cuts back to the length, which the file may hold as a number.
+    cuts_to_length = node.inputs[1].scalar == 0 and node.inputs[2].scalar in olds.values()
+    is_delay = cuts_to_length and not _depends(_parts(node)[0].shape[node.op.axis], olds)
+    return is_trivial and (is_delay or any(before != after for before, after in zip(old, new)))
+
+
+def _parts(cut: Node) -> Sequence[Value]:
+    """The tensors that a Slice's input is joined of along its axis."""
+    x = cut.inputs[0]
+    return x.node.inputs if x.node.op == ops.Concat(cut.op.axis) else [x]
+
+
+def _shares(node: Node, lengths: Lengths) -> list[_Share]:
+    """What a Slice takes of each of its `_parts`. The list is empty if the data decide that."""
+    parts, axis = _parts(node), node.op.axis
+    span = node.op.span(*(value.type for value in node.inputs))
+    sizes = [dims.substitute(size, lengths) for size in (*(span or ()), *(part.shape[axis] for part in parts))]
+    numbers = [size for size in sizes if isinstance(size, int)]
+    if len(numbers) < len(parts) + 2:
+        return []
+    start, stop, *widths = numbers
+    edges = itertools.pairwise([0, *itertools.accumulate(widths)])
+    taken = [min(stop, end) - max(start, begin) for begin, end in edges]
+    return [_Share.NONE if n <= 0 else _Share.ALL if n == width else _Share.SOME for n, width in zip(taken, widths)]
