@@ -42,6 +42,24 @@ def join_writes(b: Builder, node: Node) -> Value | None:
     return b.concat([writes[position].kept(b) for position in sorted(writes)], last.axis)
 
 
+@replacer(ops.Concat, phase=("front", "middle"))
+def join_appended_steps(b: Builder, node: Node) -> Value | None:
+    """`y = cat([y, h])` in every step nests one Concat in the next. So do PyTorch's writes into a buffer."""
+
+    def is_inner(x: Value) -> bool:
+        return x.node.op == node.op and [user.op for user, _ in x.uses] == [node.op]
+
+    if is_inner(node.output) or not any(map(is_inner, node.inputs)):
+        return None
+    steps, pending = [], list(node.inputs)
+    while pending:
+        if is_inner(part := pending.pop()):
+            pending += part.node.inputs
+        else:
+            steps.append(part)
+    return b.concat(steps[::-1], node.op.axis) if all(x.shape[node.op.axis] == 1 for x in steps) else None
+
+
 @replacer(ops.Gather, ops.Slice, phase=("front", "middle"))
 def read_written_step(b: Builder, node: Node) -> Value | None:
     """Replaces a read of the position that was just written, such as `y[:, t - 1]`, by the written item."""

@@ -1,5 +1,7 @@
 """Unrolled chains become loops, which take a new length and stream. The oracle is ONNX Runtime at that length."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -82,6 +84,11 @@ def reads_its_buffer(net, x, steps):
     return y
 
 
+def appends(net, x, steps):
+    first, *others = (net.unsqueeze(h, 1) for h in waves(net, [pick(net, x, step) for step in range(steps)]))
+    return functools.reduce(lambda y, h: net.op("Concat", y, h, axis=1), others, first)
+
+
 def lstm(net, x, steps):
     from_input, from_state = net.weight(WIDTH, 4 * WIDTH), net.weight(WIDTH, 4 * WIDTH)
     h, c, history = None, None, []
@@ -93,7 +100,7 @@ def lstm(net, x, steps):
     return stack(net, history)
 
 
-CAUSAL = [plain, token_shift, second_order, reads_its_buffer, lstm]
+CAUSAL = [plain, token_shift, second_order, reads_its_buffer, appends, lstm]
 
 
 @pytest.mark.parametrize("chain", [*CAUSAL, last_state_only, both_ways_twice])
