@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mo_rnn.plugin import Builder, Node, Value, number_in, ops, replacer, shaping
+from mo_rnn.plugin import Builder, Node, Value, dims, number_in, ops, replacer, shaping
 
 from .picks import pick_of
 
@@ -80,12 +80,15 @@ def _write_of(value: Value) -> _Write | None:
     else:
         axis, position = getattr(op, "axis", 0), number_in(indices)
     size, others = buffer.shape[axis], buffer.shape[:axis] + buffer.shape[axis + 1 :]
-    if not isinstance(position, int) or not isinstance(size, int) or not -size <= position < size:
+    if not isinstance(position, int):
+        return None
+    position += size if position < 0 and isinstance(size, int) else 0
+    if position < 0 or dims.at_most(size, position):
         return None
     if isinstance(op, ops.ScatterElements) and indices.shape != item.shape:
         return None
     is_whole = item.shape in (others, buffer.type.with_dim(axis, 1).shape)
-    return _Write(buffer, axis, position % size, item) if is_whole else None
+    return _Write(buffer, axis, position, item) if is_whole else None
 
 
 def _addressed_step(buffer: Value, indices: Value) -> tuple[int, float | None]:

@@ -76,8 +76,8 @@ def second_order(net, x, steps):
     return stack(net, history[2:])
 
 
-def reads_its_buffer(net, x, steps):
-    y = net.const(np.zeros((2, steps, WIDTH)))
+def reads_its_buffer(net, x, steps, buffer=None):
+    y = buffer or net.const(np.zeros((2, steps, WIDTH)))
     for step in range(steps):
         h = net.op("Sin", net.add(pick(net, y, step - 1) if step else None, pick(net, x, step)))
         y = net.op("ScatterElements", y, net.ints(np.full((2, 1, WIDTH), step)), net.unsqueeze(h, 1), axis=1)
@@ -162,6 +162,14 @@ def test_steps_that_are_split_from_a_free_axis_take_any_length(tmp_path):
     def chain(net, x, steps):
         parts = net.op("Split", x, net.ints([1] * steps), axis=1, results=steps)
         return stack(net, waves(net, [net.squeeze(part, 1) for part in parts]))
+
+    _, compiled = converted(written(chain, 6, "T"), tmp_path, input="x[2,?,4]")
+    assert_close(run(compiled, x := floats(2, 13, WIDTH)), expected(chain, x))
+
+
+def test_a_chain_that_reads_a_buffer_of_free_length_takes_any_length(tmp_path):
+    def chain(net, x, steps):
+        return reads_its_buffer(net, x, steps, net.op("ConstantOfShape", net.op("Shape", x)))
 
     _, compiled = converted(written(chain, 6, "T"), tmp_path, input="x[2,?,4]")
     assert_close(run(compiled, x := floats(2, 13, WIDTH)), expected(chain, x))
