@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mo_rnn.plugin import Builder, Node, Value, number_in, ops, replacer, shaping
+from mo_rnn.plugin import Builder, Node, Value, dims, number_in, ops, replacer, shaping
 
 from .picks import pick_of
 
@@ -42,6 +42,24 @@ def join_writes(b: Builder, node: Node) -> Value | None:
     return b.concat([writes[position].kept(b) for position in sorted(writes)], last.axis)
 
 
+@replacer(ops.Concat, phase=("front", "middle"))
+def join_appended_steps(b: Builder, node: Node) -> Value | None:
+    """`y = cat([y, h])` in every step nests one Concat in the next. So do PyTorch's writes into a buffer."""
+
+    def is_inner(x: Value) -> bool:
+        return x.node.op == node.op and [user.op for user, _ in x.uses] == [node.op]
+
+    if is_inner(node.output) or not any(map(is_inner, node.inputs)):
+        return None
+    steps, pending = [], list(node.inputs)
+    while pending:
+        if is_inner(part := pending.pop()):
+            pending += part.node.inputs
+        else:
+            steps.append(part)
+    return b.concat(steps[::-1], node.op.axis) if all(x.shape[node.op.axis] == 1 for x in steps) else None
+
+
 @replacer(ops.Gather, ops.Slice, phase=("front", "middle"))
 def read_written_step(b: Builder, node: Node) -> Value | None:
     """Replaces a read of the position that was just written, such as `y[:, t - 1]`, by the written item."""
@@ -62,12 +80,15 @@ def _write_of(value: Value) -> _Write | None:
     else:
         axis, position = getattr(op, "axis", 0), number_in(indices)
     size, others = buffer.shape[axis], buffer.shape[:axis] + buffer.shape[axis + 1 :]
-    if not isinstance(position, int) or not isinstance(size, int) or not -size <= position < size:
+    if not isinstance(position, int):
+        return None
+    position += size if position < 0 and isinstance(size, int) else 0
+    if position < 0 or dims.at_most(size, position):
         return None
     if isinstance(op, ops.ScatterElements) and indices.shape != item.shape:
         return None
     is_whole = item.shape in (others, buffer.type.with_dim(axis, 1).shape)
-    return _Write(buffer, axis, position % size, item) if is_whole else None
+    return _Write(buffer, axis, position, item) if is_whole else None
 
 
 def _addressed_step(buffer: Value, indices: Value) -> tuple[int, float | None]:

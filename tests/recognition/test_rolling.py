@@ -1,5 +1,7 @@
 """Unrolled chains become loops, which take a new length and stream. The oracle is ONNX Runtime at that length."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -74,12 +76,17 @@ def second_order(net, x, steps):
     return stack(net, history[2:])
 
 
-def reads_its_buffer(net, x, steps):
-    y = net.const(np.zeros((2, steps, WIDTH)))
+def reads_its_buffer(net, x, steps, buffer=None):
+    y = buffer or net.const(np.zeros((2, steps, WIDTH)))
     for step in range(steps):
         h = net.op("Sin", net.add(pick(net, y, step - 1) if step else None, pick(net, x, step)))
         y = net.op("ScatterElements", y, net.ints(np.full((2, 1, WIDTH), step)), net.unsqueeze(h, 1), axis=1)
     return y
+
+
+def appends(net, x, steps):
+    first, *others = (net.unsqueeze(h, 1) for h in waves(net, [pick(net, x, step) for step in range(steps)]))
+    return functools.reduce(lambda y, h: net.op("Concat", y, h, axis=1), others, first)
 
 
 def lstm(net, x, steps):
@@ -93,7 +100,7 @@ def lstm(net, x, steps):
     return stack(net, history)
 
 
-CAUSAL = [plain, token_shift, second_order, reads_its_buffer, lstm]
+CAUSAL = [plain, token_shift, second_order, reads_its_buffer, appends, lstm]
 
 
 @pytest.mark.parametrize("chain", [*CAUSAL, last_state_only, both_ways_twice])
@@ -141,6 +148,31 @@ def test_steps_that_all_read_the_first_ones_result_stay_right(tmp_path):
         return stack(net, history)
 
     assert_close(run(converted(written(chain, 7), tmp_path)[1], x := floats(2, 7, WIDTH)), expected(chain, x))
+
+
+def test_a_join_of_more_items_than_steps_reads_no_further_step(tmp_path):
+    def chain(net, x, steps):
+        return stack(net, [net.const(np.zeros((2, WIDTH))), *waves(net, [pick(net, x, t) for t in range(steps)])])
+
+    _, compiled = converted(written(chain, 6, "T"), tmp_path)
+    assert_close(run(compiled, x := floats(2, 6, WIDTH)), expected(chain, x))
+
+
+def test_steps_that_are_split_from_a_free_axis_take_any_length(tmp_path):
+    def chain(net, x, steps):
+        parts = net.op("Split", x, net.ints([1] * steps), axis=1, results=steps)
+        return stack(net, waves(net, [net.squeeze(part, 1) for part in parts]))
+
+    _, compiled = converted(written(chain, 6, "T"), tmp_path, input="x[2,?,4]")
+    assert_close(run(compiled, x := floats(2, 13, WIDTH)), expected(chain, x))
+
+
+def test_a_chain_that_reads_a_buffer_of_free_length_takes_any_length(tmp_path):
+    def chain(net, x, steps):
+        return reads_its_buffer(net, x, steps, net.op("ConstantOfShape", net.op("Shape", x)))
+
+    _, compiled = converted(written(chain, 6, "T"), tmp_path, input="x[2,?,4]")
+    assert_close(run(compiled, x := floats(2, 13, WIDTH)), expected(chain, x))
 
 
 def test_a_sum_of_slices_is_no_chain():
@@ -285,6 +317,48 @@ def test_a_chain_behind_a_stride_follows_the_option(tmp_path):
 def test_what_would_fold_at_the_old_length_is_refused(front, message):
     with pytest.raises(mo_rnn.ConversionError, match=message):
         mo_rnn.convert_model(written(lambda net, x, steps: plain(net, front(net, x), steps), 6), input="x[2,9,4]")
+
+
+def length_of(net, x):
+    return net.op("Shape", x, start=1, end=2)
+
+
+def padded_to_multiple(net, x):
+    amount = net.op("Mod", net.op("Neg", length_of(net, x)), net.ints([2]))
+    return net.op("Pad", x, net.op("Concat", net.ints([0] * 4), amount, net.ints([0]), axis=0))
+
+
+def behind_zeros(net, x, count):
+    return net.op("Concat", net.const(np.zeros((2, count, WIDTH))), x, axis=1)
+
+
+FOLDING = {
+    "the last 10": lambda net, x: net.slice(x, 1, -10),
+    "the first 10": lambda net, x: net.slice(x, 1, 0, 10),
+    "the last 6": lambda net, x: net.slice(x, 1, -6),
+    "a memory of 6": lambda net, x: net.slice(behind_zeros(net, x, 6), 1, -6),
+    "a delay of 8": lambda net, x: net.add(x, net.slice(behind_zeros(net, x, 8), 1, 0, 6)),
+    "plus the length": lambda net, x: net.add(x, net.op("Cast", length_of(net, x), to=FLOAT)),
+    "padding": padded_to_multiple,
+}
+
+
+@pytest.mark.parametrize(("is_ahead", "length"), [(True, 6), (False, 6), (False, "T")])
+@pytest.mark.parametrize("use", FOLDING)
+def test_what_folds_away_ahead_of_a_chain_or_behind_it_takes_no_new_length(use, is_ahead, length):
+    def chain(net, x, steps):
+        return plain(net, FOLDING[use](net, x), steps) if is_ahead else FOLDING[use](net, plain(net, x, steps))
+
+    with pytest.raises(mo_rnn.OptionError, match=r"computes with|cuts the sequence|shows only at greater"):
+        mo_rnn.convert_model(written(chain, 6, length), input="x[2,?,4]")
+
+
+def test_a_cut_that_the_new_length_never_reaches_is_harmless(tmp_path):
+    def chain(net, x, steps):
+        return net.slice(plain(net, x, steps), 1, -10)
+
+    _, compiled = converted(written(chain, 6), tmp_path, input="x[2,1..10,4]")
+    assert_close(run(compiled, x := floats(2, 10, WIDTH)), expected(chain, x))
 
 
 @pytest.mark.parametrize("differs", [False, True])
