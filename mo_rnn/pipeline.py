@@ -111,7 +111,7 @@ class _Phases:
         Driver(phase, self._replacers_of(phase), self.options).run(graph)
 
     def _replacers_of(self, phase: str) -> list[Replacer]:
-        return [replacer for replacer in self._replacers if replacer.phase == phase]
+        return [x for x in self._replacers if x.phase == phase and x.target in ("", self.options.target)]
 
 
 def _rewrite_whole(graph: Graph, options: Options, replacers: list[Replacer]) -> Graph:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from ..errors import PluginError
+from ..options import TARGETS
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -51,6 +52,7 @@ class Replacer(NamedTuple):
     function: Callable[..., Any]
     override: bool = False
     at_end: bool = False
+    target: str = ""
 
     @property
     def name(self) -> str:
@@ -140,7 +142,7 @@ def extractor(format: str, *op_types: str, since: int = 0, override: bool = Fals
 
 
 def replacer(
-    *roots: type, phase: str | tuple[str, ...], at_end: bool = False, override: bool = False
+    *roots: type, phase: str | tuple[str, ...], at_end: bool = False, target: str = "", override: bool = False
 ) -> Callable[[Function], Function]:
     """Declares `replace(b, node)` for the nodes whose op is one of `roots`. The function's name is the replacer's.
 
@@ -149,13 +151,17 @@ def replacer(
 
     With the root `Graph`, the function is `rewrite(graph, options)` and may return a new graph. It runs once as the
     phase begins, or with `at_end` as the phase ends.
+
+    With a `target`, such as "cpu", it runs only in conversions for that `--target`.
     """
     phases = (phase,) if isinstance(phase, str) else phase
     if unknown := [name for name in phases if name not in PHASES]:
         raise PluginError(f"there is no phase {unknown[0]!r}; the phases are {', '.join(PHASES)}")
     if not roots or not all(isinstance(root, type) for root in roots):
         raise PluginError('a replacer needs the classes of its ops, as in @replacer(ops.Add, phase="middle")')
-    return _declare(lambda function: [Replacer(roots, name, function, override, at_end) for name in phases])
+    if target and target not in TARGETS:
+        raise PluginError(f"there is no target {target!r}; the targets are {', '.join(TARGETS)}")
+    return _declare(lambda function: [Replacer(roots, name, function, override, at_end, target) for name in phases])
 
 
 def emitter(name: str, *, last_phase: str = PHASES[-1], override: bool = False) -> Callable[[Function], Function]:

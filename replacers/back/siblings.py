@@ -16,10 +16,8 @@ _MOST_UNITS = 32
 _MOST_FEATURES = 64
 
 
-@replacer(Graph, phase="back")
+@replacer(Graph, phase="back", target="cpu")
 def merge_sibling_layers(graph: Graph, options: Options) -> None:
-    if options.target != "cpu":
-        return
     for siblings in _siblings(graph, named=dict(options.forms)):
         for team in _teams(siblings):
             name = " + ".join(dict.fromkeys(node.origin.name for node in team))

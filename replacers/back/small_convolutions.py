@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from mo_rnn.plugin import F32, I32, Builder, Node, Options, Value, layers, ops, replacer
+from mo_rnn.plugin import F32, I32, Builder, Node, Value, layers, ops, replacer
 
 from . import costs
 
@@ -23,10 +23,10 @@ _START, _START_OF_TRANSPOSED, _START_OF_FREE_ROWS = 3.0, 8.0, 0.0
 _SLOWER = 1.3  # than a MatMul of the same work, for so few positions
 
 
-@replacer(ops.Convolution, ops.GroupConvolution, ops.TransposedConvolution, phase="back")
-def convolve_by_product(b: Builder, node: Node, *, options: Options) -> Value | None:
+@replacer(ops.Convolution, ops.GroupConvolution, ops.TransposedConvolution, phase="back", target="cpu")
+def convolve_by_product(b: Builder, node: Node) -> Value | None:
     (x, weights), y = node.inputs, node.output
-    if options.target != "cpu" or x.dtype != F32 or not weights.constant or weights.type.size > _MOST_WEIGHTS:
+    if x.dtype != F32 or not weights.constant or weights.type.size > _MOST_WEIGHTS:
         return None
     if not all(isinstance(size, int) and size > 0 for size in x.shape[1:] + y.shape[1:]) or x.shape[0] == 0:
         return None
@@ -48,12 +48,12 @@ def convolve_by_product(b: Builder, node: Node, *, options: Options) -> Value | 
     return b.move_axis(b.reshape(product, [-1, *y.shape[2:], y.shape[1]]), -1, 1)
 
 
-@replacer(ops.Convolution, phase="back")
-def convolve_points_by_product(b: Builder, node: Node, *, options: Options) -> Value | None:
+@replacer(ops.Convolution, phase="back", target="cpu")
+def convolve_points_by_product(b: Builder, node: Node) -> Value | None:
     """A kernel of one tap, on a tensor whose channels were last, needs no Transpose at any size."""
     op, (x, weights) = node.op, node.inputs
     turned = x.behind(ops.Elementwise, lambda step: len(step.inputs) == 1).made_by(ops.Transpose)
-    if options.target != "cpu" or not weights.constant or not turned or turned.order[1] != x.rank - 1:
+    if not weights.constant or not turned or turned.order[1] != x.rank - 1:
         return None
     if {*weights.shape[2:], *op.strides} != {1} or any(op.pads_begin + op.pads_end):
         return None

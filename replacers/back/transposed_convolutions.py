@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from mo_rnn.plugin import Builder, Node, Options, Value, layers, ops, replacer
+from mo_rnn.plugin import Builder, Node, Value, layers, ops, replacer
 
 from .small_convolutions import MOST_POSITIONS
 
 
-@replacer(ops.TransposedConvolution, phase="back")
-def convolve_with_flipped_kernel(b: Builder, node: Node, *, options: Options) -> Value | None:
+@replacer(ops.TransposedConvolution, phase="back", target="cpu")
+def convolve_with_flipped_kernel(b: Builder, node: Node) -> Value | None:
     """With no stride it is a convolution that pads by its reach, less what it crops."""
     op, (x, weights) = node.op, node.inputs
-    if options.target != "cpu" or not weights.constant or max(op.strides) > 1:
+    if not weights.constant or max(op.strides) > 1:
         return None
     groups, _, _, *kernel = weights.type.static_shape
     reach = [extent - 1 for extent in op.extents(kernel)]
@@ -26,11 +26,11 @@ def convolve_with_flipped_kernel(b: Builder, node: Node, *, options: Options) ->
     return layers.convolution(b, x, b.reshape(flipped, [-1, *flipped.shape[2:]]), None, window, groups)
 
 
-@replacer(ops.TransposedConvolution, phase="back")
-def convolve_phase_by_phase(b: Builder, node: Node, *, options: Options) -> Value | None:
+@replacer(ops.TransposedConvolution, phase="back", target="cpu")
+def convolve_phase_by_phase(b: Builder, node: Node) -> Value | None:
     """With a stride of s, every s-th output meets the same taps. So s outputs in a row become s times the channels."""
     op, (x, weights) = node.op, node.inputs
-    if options.target != "cpu" or not weights.constant or not x.type.is_static:
+    if not weights.constant or not x.type.is_static:
         return None
     groups, inputs, outputs, *extents = weights.type.static_shape
     if inputs == 1 < groups:  # a depthwise one has a fast kernel, which more outputs would lose

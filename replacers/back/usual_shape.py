@@ -42,9 +42,9 @@ _MOST_WEIGHTS = 1 << 23  # and it keeps a copy of the weights for each
 _LEAST_SHARE = 0.1  # of a call's time that fixed shapes must save, and the most that the test may add to other calls
 
 
-@replacer(Graph, phase="back")
+@replacer(Graph, phase="back", target="cpu")
 def add_body_for_usual_shape(graph: Graph, options: Options) -> Graph | None:
-    if options.target != "cpu" or not _is_streaming(graph) or not _pays(graph):
+    if not _is_streaming(graph) or not _pays(graph):
         return None
     switches = _switches(graph)
     for settings in [{}, *(dict.fromkeys(switches, setting) for setting in (True, False) if switches)]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from mo_rnn.plugin import F32, Builder, Derived, Node, Options, Shape, Stored, Tensor, Value, ops, replacer
+from mo_rnn.plugin import F32, Builder, Derived, Node, Shape, Stored, Tensor, Value, ops, replacer
 
 from ..cleanup.gate_products import dense_layer_of
 from .loop_buffers import copy_of
@@ -30,11 +30,11 @@ def fuse_prelu(b: Builder, node: Node) -> Value | None:
     return b.add(PRelu(), x, b.unsqueeze(slope, range(x.rank - slope.rank)))
 
 
-@replacer(ops.Elementwise, phase="legalize")
-def activate_apart_from_product(b: Builder, node: Node, *, options: Options) -> Value | None:
+@replacer(ops.Elementwise, phase="legalize", target="cpu")
+def activate_apart_from_product(b: Builder, node: Node) -> Value | None:
     """To fuse an activation, the runtime takes a kernel that is slow to start. For a small product that is a loss."""
     computed = [x for x in node.inputs if not x.constant]
-    if options.target != "cpu" or len(computed) != 1 or len(computed[0].uses) > 1:
+    if len(computed) != 1 or len(computed[0].uses) > 1:
         return None
     (x,) = computed
     y = x.behind(ops.Reshaping, lambda step: len(step.inputs[0].uses) == 1)

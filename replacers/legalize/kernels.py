@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mo_rnn.plugin import Builder, Node, Options, TensorType, Value, dims, ops, replacer
+from mo_rnn.plugin import Builder, Node, TensorType, Value, dims, ops, replacer
 
 from ..back.kernels import Kernel, StepKernel
 from .loop_buffers import copy_of, may_be_view
@@ -97,14 +97,14 @@ def _reorders(node: Node) -> bool:
     return order != sorted(order)
 
 
-@replacer(Kernel, phase="legalize")
-def turn_steps_at_once(b: Builder, node: Node, *, options: Options) -> dict[Value, Value] | None:
+@replacer(Kernel, phase="legalize", target="cpu")
+def turn_steps_at_once(b: Builder, node: Node) -> dict[Value, Value] | None:
     """Between these two Transposes, the runtime drops both and runs the kernel on time-major steps.
 
     It drops the first for its other readers too, once a user has fixed the IR's shapes.
     """
     x, y = node.inputs[0], node.output
-    if options.target != "cpu" or x.node.op != _TIME_MAJOR or isinstance(x.shape[0], int):
+    if x.node.op != _TIME_MAJOR or isinstance(x.shape[0], int):
         return None
     if x.users != [node] or [user.op for user in y.users] != [ops.Squeeze((1,))]:
         return None

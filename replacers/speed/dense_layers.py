@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mo_rnn.plugin import F32, Builder, Node, Options, Value, dims, ops, replacer
+from mo_rnn.plugin import F32, Builder, Node, Value, dims, ops, replacer
 
 from ..cleanup.gate_products import dense_layer_of
 from ..cleanup.reshapes import reshaped
@@ -10,14 +10,14 @@ from ..cleanup.reshapes import reshaped
 _MOST_JOINED_WEIGHTS = 1 << 18  # they are multiplied out during the conversion
 
 
-@replacer(ops.Elementwise, phase="speed")
-def apply_before_reshape(b: Builder, node: Node, *, options: Options) -> Value | None:
+@replacer(ops.Elementwise, phase="speed", target="cpu")
+def apply_before_reshape(b: Builder, node: Node) -> Value | None:
     """The runtime fuses no bias or activation into a product across a reshape.
 
     With fixed shapes that is no loss: there a small product is faster alone, and the ops after it fuse with each other.
     """
     computed = [x for x in node.inputs if not x.constant]
-    if options.target != "cpu" or len(computed) != 1 or not computed[0].made_by(ops.Reshaping):
+    if len(computed) != 1 or not computed[0].made_by(ops.Reshaping):
         return None
     (x,), shape = computed, node.output.shape
     product = x.node.inputs[0]
@@ -37,12 +37,12 @@ def _varies_by_column(constant: Value, x: Value, product: Value) -> bool:
     return constant.type.size == constant.shape[axis] == dims.product(x.shape[axis:]) == product.shape[-1]
 
 
-@replacer(ops.Slice, phase="speed")
-def cut_rows_before_product(b: Builder, node: Node, *, options: Options) -> dict[Value, Value] | None:
+@replacer(ops.Slice, phase="speed", target="cpu")
+def cut_rows_before_product(b: Builder, node: Node) -> dict[Value, Value] | None:
     """Rows that every reader drops are never computed. They may be cut off each group of columns alike."""
     op, (x, *bounds) = node.op, node.inputs
     product = x.node.inputs[0] if x.made_by(ops.Slice) and x.node.op.axis == x.rank - 1 else x
-    if options.target != "cpu" or not product.made_by(ops.MatMul) or op.axis >= x.rank - 1:
+    if not product.made_by(ops.MatMul) or op.axis >= x.rank - 1:
         return None
     rows, weights = product.node.inputs
     parts = [product] if product is x else [user.output for user in product.users if isinstance(user.op, ops.Slice)]
@@ -59,11 +59,11 @@ def cut_rows_before_product(b: Builder, node: Node, *, options: Options) -> dict
     }
 
 
-@replacer(ops.MatMul, phase="speed")
-def join_linear_layers(b: Builder, node: Node, *, options: Options) -> Value | None:
+@replacer(ops.MatMul, phase="speed", target="cpu")
+def join_linear_layers(b: Builder, node: Node) -> Value | None:
     """Two layers with no activation between them are one, where that has no more weights."""
     x, second = node.inputs
-    if options.target != "cpu" or not (layer := dense_layer_of(x)) or len(x.uses) > 1 or not second.constant:
+    if not (layer := dense_layer_of(x)) or len(x.uses) > 1 or not second.constant:
         return None
     product, bias = layer
     rows, first = product.inputs

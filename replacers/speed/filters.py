@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from mo_rnn.plugin import F32, Builder, Dim, Node, Options, Value, ops, replacer
+from mo_rnn.plugin import F32, Builder, Dim, Node, Value, ops, replacer
 
 
-@replacer(ops.Add, phase="speed")
-def add_shortcut_to_tap(b: Builder, node: Node, *, options: Options) -> Value | None:
+@replacer(ops.Add, phase="speed", target="cpu")
+def add_shortcut_to_tap(b: Builder, node: Node) -> Value | None:
     """x + filter(x), as in an FSMN's memory block, is the filter with 1 added to the tap that meets x."""
     for x, y in (node.inputs, node.inputs[::-1]):
         op = y.made_by(ops.GroupConvolution)
-        if options.target != "cpu" or not op or len(y.uses) > 1 or x.shape != y.shape or x.dtype != F32:
+        if not op or len(y.uses) > 1 or x.shape != y.shape or x.dtype != F32:
             continue
         signal, weights = y.node.inputs
         starts = _starts_in(signal, x)
@@ -37,11 +37,11 @@ def _starts_in(signal: Value, x: Value) -> list[Dim] | None:
     return starts if signal is x else None
 
 
-@replacer(ops.Convolution, ops.GroupConvolution, phase="speed")
-def skip_rows_between_taps(b: Builder, node: Node, *, options: Options) -> Value | None:
+@replacer(ops.Convolution, ops.GroupConvolution, phase="speed", target="cpu")
+def skip_rows_between_taps(b: Builder, node: Node) -> Value | None:
     """A stream's dilated convolution gives one step, and so reads only every d-th of the steps that it is given."""
     op, (x, weights) = node.op, node.inputs
-    if options.target != "cpu" or not x.type.is_static or not x.made_by(ops.Concat) or op.auto_pad != "explicit":
+    if not x.type.is_static or not x.made_by(ops.Concat) or op.auto_pad != "explicit":
         return None
     for index, dilation in enumerate(op.dilations):
         if dilation > 1 and node.output.shape[index + 2] == 1 and not op.pads_begin[index] + op.pads_end[index]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 
-from mo_rnn.plugin import Builder, Node, Options, Value, dims, ops, replacer
+from mo_rnn.plugin import Builder, Node, Value, dims, ops, replacer
 
 from ..cleanup.gate_products import with_bias
 
@@ -12,8 +12,8 @@ _MOST_GATES = 4
 _LEAST_WIDTH = 16  # of a product of its own; narrower ones waste the vector registers
 
 
-@replacer(ops.Add, phase="speed")
-def add_gate_by_gate(b: Builder, node: Node, *, options: Options) -> dict[Value, Value] | None:
+@replacer(ops.Add, phase="speed", target="cpu")
+def add_gate_by_gate(b: Builder, node: Node) -> dict[Value, Value] | None:
     """The runtime cuts one row in place. Behind the cut, the sum fuses with the activations.
 
     Gates that were joined only for the sum need not be joined at all.
@@ -21,18 +21,18 @@ def add_gate_by_gate(b: Builder, node: Node, *, options: Options) -> dict[Value,
     total = node.output
     is_joined = any(x.node.op == ops.Concat(total.rank - 1) for x in node.inputs)
     is_one_row = total.type.is_static and dims.product(total.shape[:-1]) == 1
-    if options.target != "cpu" or not (is_joined or is_one_row) or not (gates := _gates(total)):
+    if not (is_joined or is_one_row) or not (gates := _gates(total)):
         return None
     if not all(x.shape == total.shape and len(x.uses) == 1 and not x.constant for x in node.inputs):
         return None
     return {gate: b.add(node.op, *(b.slice(x, -1, *span) for x in node.inputs)) for gate, span in gates.items()}
 
 
-@replacer(ops.MatMul, phase="speed")
-def multiply_gate_by_gate(b: Builder, node: Node, *, options: Options) -> dict[Value, Value] | None:
+@replacer(ops.MatMul, phase="speed", target="cpu")
+def multiply_gate_by_gate(b: Builder, node: Node) -> dict[Value, Value] | None:
     """Cutting several rows copies them, which takes longer than to start a product for each gate."""
     x, weights = node.inputs
-    if options.target != "cpu" or not weights.constant or weights.rank != 2 or node.op.transpose_b:
+    if not weights.constant or weights.rank != 2 or node.op.transpose_b:
         return None
     total, bias = with_bias(node)
     if not total.type.is_static or not (gates := _gates(total)) or dims.product(total.shape[:-1]) == 1:

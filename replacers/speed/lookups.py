@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from mo_rnn.plugin import Builder, Node, Options, Value, ops, replacer
+from mo_rnn.plugin import Builder, Node, Value, ops, replacer
 
 from ..back.embeddings import small_lookup
 from ..cleanup.gate_products import with_bias
 
 
-@replacer(ops.MatMul, phase="speed")
-def fold_product_into_table(b: Builder, node: Node, *, options: Options) -> dict[Value, Value] | None:
+@replacer(ops.MatMul, phase="speed", target="cpu")
+def fold_product_into_table(b: Builder, node: Node) -> dict[Value, Value] | None:
     x, weights = node.inputs
-    if options.target != "cpu" or not weights.constant or weights.rank != 2 or node.op.transpose_b:
+    if not weights.constant or weights.rank != 2 or node.op.transpose_b:
         return None
     if not (lookup := small_lookup(x, weights.shape[1])):
         return None

@@ -21,10 +21,10 @@ _LEAST_GAIN = 0.2
 _NARROW_BLOCKS = 4  # times slower to gather than single elements
 
 
-@replacer(Graph, phase="speed", at_end=True)
+@replacer(Graph, phase="speed", at_end=True, target="cpu")
 def join_movement(graph: Graph, options: Options) -> None:
     """Past a Transpose only single elements can be gathered. So the chains between Transposes are joined first."""
-    for own in dict.fromkeys(node.graph for node in graph.all_nodes()) if options.target == "cpu" else ():
+    for own in dict.fromkeys(node.graph for node in graph.all_nodes()):
         if any(isinstance(node.op, ops.Transpose) for node in own):
             _Chains(own, lambda node: not isinstance(node.op, ops.Transpose) and _is_traced(node)).respell()
         _Chains(own, _is_traced).respell()

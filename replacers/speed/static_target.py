@@ -9,25 +9,25 @@ from mo_rnn.plugin import Builder, Graph, Node, OptionError, Options, Unsupporte
 _TAKE_SIZES = (ops.Reshape, ops.Slice, ops.Broadcast, ops.Tile, ops.Pad, ops.TopK, ops.Range)
 
 
-@replacer(Graph, phase="speed")
+@replacer(Graph, phase="speed", target="static")
 def require_fixed_inputs(graph: Graph, options: Options) -> None:
     free = [f"{node.op.name!r} is {node.output.type}" for node in graph.parameters if not node.output.type.is_static]
-    if options.target == "static" and free:
+    if free:
         raise OptionError(f"--target static needs fixed shapes, but {', '.join(free)}", hint="Fix them with --input.")
 
 
-@replacer(ops.Loop, phase="speed")
-def skip_loop_of_no_steps(b: Builder, node: Node, *, options: Options) -> Sequence[Value] | None:
+@replacer(ops.Loop, phase="speed", target="static")
+def skip_loop_of_no_steps(b: Builder, node: Node) -> Sequence[Value] | None:
     count = node.inputs[0] and node.inputs[0].scalar
     stacks = [x.type.with_dim(0, 0) for x in node.outputs[node.op.states :]]
-    if options.target != "static" or not isinstance(count, int) or count > 0 or not all(x.is_static for x in stacks):
+    if not isinstance(count, int) or count > 0 or not all(x.is_static for x in stacks):
         return None
     return [*node.op.group(node.inputs[2:]).states, *(b.full(x.shape, 0, x.dtype) for x in stacks)]
 
 
-@replacer(ops.If, phase="speed")
-def compute_both_branches(b: Builder, node: Node, *, options: Options) -> Sequence[Value] | None:
-    if options.target != "static" or not all(x.type.is_static for x in node.outputs):
+@replacer(ops.If, phase="speed", target="static")
+def compute_both_branches(b: Builder, node: Node) -> Sequence[Value] | None:
+    if not all(x.type.is_static for x in node.outputs):
         return None
     condition, *arguments = node.inputs
     if any(_needs_its_branch(inner) for body in node.op.bodies for inner in body.all_nodes()):
@@ -43,9 +43,9 @@ def _needs_its_branch(node: Node) -> bool:
     return isinstance(node.op, ops.Require)
 
 
-@replacer(Graph, phase="speed", at_end=True)
+@replacer(Graph, phase="speed", at_end=True, target="static")
 def require_static_graph(graph: Graph, options: Options) -> None:
-    for node in graph.ordered() if options.target == "static" else ():
+    for node in graph.ordered():
         if cause := _obstacle(node):
             raise UnsupportedError(
                 f"--target static cannot be met: {cause}", node=node.origin.label, hint="--target plain allows that."

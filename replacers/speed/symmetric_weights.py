@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from mo_rnn.plugin import F32, I32, Builder, Node, Options, Value, ops, replacer
+from mo_rnn.plugin import F32, I32, Builder, Node, Value, ops, replacer
 
 from ..back import costs
 
@@ -17,10 +17,10 @@ _MOST_WEIGHTS = 1 << 21
 _ADDED_OPS = 4
 
 
-@replacer(ops.MatMul, phase="speed")
-def fold_symmetric_weights(b: Builder, node: Node, *, options: Options) -> Value | None:
+@replacer(ops.MatMul, phase="speed", target="cpu")
+def fold_symmetric_weights(b: Builder, node: Node) -> Value | None:
     x, weights = node.inputs
-    if options.target != "cpu" or not weights.constant or weights.rank != 2 or node.op.transpose_b or x.dtype != F32:
+    if not weights.constant or weights.rank != 2 or node.op.transpose_b or x.dtype != F32:
         return None
     taps, columns = weights.type.static_shape
     rows = costs.typical(node.output.type.with_dim(x.rank - 1, 1).size, costs.SEVERAL_ROWS)
