@@ -33,6 +33,7 @@ from .library import (
     masking,
     packed_rnn,
     quantized,
+    running,
     shaping,
     tf_lists,
     tf_ops,
@@ -83,7 +84,7 @@ __all__ = [
     "ops", "out_of_body", "packed_rnn", "passage", "payload_tensor", "plugin_skeleton", "preprocess", "printable",
     "protobuf_payloads", "quantized", "read_arrays", "read_options", "read_varint", "readers", "real_steps",
     "recurrences", "recurrent_layers", "refusal", "refuse_lfs_pointer", "repeated", "repeats_along", "replacer",
-    "require_openvino", "reshape_groups", "row_count", "runtime", "seeded_call", "sequence_axes", "shaped_like",
-    "shaping", "show_shape", "side_file", "states_of", "substituted", "tf_lists", "tf_ops", "under_mask", "unless_idle",
-    "unwrapped", "usual_shapes", "whole", "whole_axis", "working_cast", "working_dtype", "wrong_file",
+    "require_openvino", "reshape_groups", "row_count", "running", "runtime", "seeded_call", "sequence_axes",
+    "shaped_like", "shaping", "show_shape", "side_file", "states_of", "substituted", "tf_lists", "tf_ops", "under_mask",
+    "unless_idle", "unwrapped", "usual_shapes", "whole", "whole_axis", "working_cast", "working_dtype", "wrong_file",
 ]  # fmt: skip

@@ -18,6 +18,7 @@ from mo_rnn.plugin import (
     einsum,
     layers,
     ops,
+    running,
 )
 
 from .axes import along, constant_list, elements, integers, without_axes
@@ -117,3 +118,13 @@ def cumulative_sum(b: Builder, x: Value, axis: Value, *, exclusive: int = 0, rev
         return b.add(ops.CumSum(axis_in(x.rank, axis), bool(exclusive), bool(reverse)), x)
 
     return along(b, axis, x.rank, summed)
+
+
+@onnx_op("CumProd")
+def cumulative_product(b: Builder, x: Value, axis: Value, *, exclusive: int = 0, reverse: int = 0) -> Value:
+    return along(b, axis, x.rank, lambda b, axis: running.product(b, x, axis, bool(exclusive), bool(reverse)))
+
+
+@onnx_op("LogCumSumExp")
+def cumulative_log_sum_exp(b: Builder, x: Value, *, axis: int = 0) -> Value:
+    return b.cast(running.log_sum_exp(b, b.cast(x, F32), axis), x.dtype)

@@ -78,6 +78,12 @@ def log1p(b: Builder, x: Value) -> Value:
     return b.where(is_small, series, b.add(ops.Log(), 1 + x))
 
 
+def log_add_exp(b: Builder, x: Value, y: Value) -> Value:
+    """Equal infinities have no difference, so that is taken for 0."""
+    gap = b.where(b.add(ops.Equal(), x, y), 0, -b.add(ops.Abs(), x - y))
+    return b.add(ops.Maximum(), x, y) + log1p(b, b.add(ops.Exp(), gap))
+
+
 def quotient_to_round(b: Builder, dividend: Value, divisor: Value) -> Value:
     """Returns a number that rounds as the exact quotient does, in any mode. A plain division may be off at a tie."""
     halves = 2 * dividend / divisor

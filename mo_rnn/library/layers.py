@@ -11,6 +11,7 @@ from ..graph.builder import Builder, Operand, Size
 from ..graph.graph import Value
 from ..record import Record
 from ..types.tensor_type import BOOL, I64, axis_in
+from . import formulas
 
 
 class Window(Record):
@@ -143,7 +144,8 @@ def overlap_add(b: Builder, columns: Value, sizes: Sequence[Value], blocks: Sequ
     places = b.reshape(b.arange(area), padded)
     for axis, (block, stride, dilation) in enumerate(zip(blocks, strides, dilations)):
         places = b.move_axis(frames(b, places, 2 * axis, block, stride, dilation), 2 * axis + 1, axis)
-    updates = b.reshape(columns, [columns.shape[0], b.dim(columns, 1) / math.prod(blocks), -1])
+    channels = formulas.chain(b, ops.Divide(), [b.dim(columns, 1), *blocks])  # their product might pass 32 bits
+    updates = b.reshape(columns, [columns.shape[0], channels, -1])
     indices = b.broadcast(b.reshape(places, [-1]), b.shape(updates))
     zeros = b.full([*updates.shape[:2], area], 0, columns.dtype, updates)
     image = b.reshape(b.add(ops.ScatterElements(2, "sum"), zeros, indices, updates), [*updates.shape[:2], *padded])

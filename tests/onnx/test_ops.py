@@ -118,6 +118,7 @@ CASES = [
     case("GridSample", IMAGE, floats(2, 3, 5, 2), opset=20, mode="nearest", padding_mode="border", align_corners=1),
     case("AffineGrid", floats(1, 2, 3), [1, 1, 4, 5], opset=20),
     case("Col2Im", floats(2, 6, 10), [5, 4], [3, 1], strides=[1, 2], pads=[1, 0, 1, 0]),
+    case("Col2Im", floats(1, 10, 12), np.array([3, 4, 5]), np.array([1, 1, 5])),
     case("STFT", floats(2, 40, 1), 4, weights(12), 12),
     case("MelWeightMatrix", 20, 256, 16000, 20.0, 7600.0),
     case("QuantizeLinear", X * 100, [0.5, 1.3, 2.1], Fixed(np.int8([0, -5, 9]))),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from mo_rnn.plugin import (
     UnsupportedError,
     Value,
     activations,
-    control,
     einsum,
     extractor_table,
     formulas,
@@ -23,6 +21,7 @@ from mo_rnn.plugin import (
     layers,
     masking,
     ops,
+    running,
     tf_ops,
 )
 
@@ -146,17 +145,7 @@ def arg_min(b: Builder, x: Value, axis: Value, *, output_type: Any = I64) -> Val
 
 @tf_op("Cumprod")
 def cumprod(b: Builder, x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = False) -> Value:
-    """The runtime has no such op, so it is a loop."""
-
-    def multiply(b: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:
-        product = states[0] * slices[0]
-        return control.Step([product], states if exclusive else [product])
-
-    rows = b.move_axis(x, known(axis, "the axis"), 0)
-    step = -1 if reverse else 1
-    ones = b.full(rows.shape[1:], 1, x.dtype, rows)
-    (products,) = control.loop(b, multiply, [ones], [b.slice(rows, 0, step=step)]).stacks
-    return b.move_axis(b.slice(products, 0, step=step), 0, known(axis, "the axis"))
+    return running.product(b, x, known(axis, "the axis"), exclusive, reverse)
 
 
 @tf_op("Einsum")

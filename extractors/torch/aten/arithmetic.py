@@ -119,6 +119,7 @@ extractor_table(
         "acosh": on_floats(ops.Acosh()),
         "atanh": on_floats(ops.Atanh()),
         "hypot": on_floats(lambda b, x, y: b.add(ops.Sqrt(), x * x + y * y)),
+        "logaddexp": on_floats(formulas.log_add_exp),
         "eq": equal,
         "ne not_equal": _promoting(formulas.not_equal),
         "lt less": _promoting(ops.Less()),
@@ -220,13 +221,6 @@ def nan_to_num(
     above, below = largest if posinf is None else posinf, -largest if neginf is None else neginf
     finite = b.where(_is_infinite(b, x), b.where(b.add(ops.Less(), x, 0), float(below), float(above)), x)
     return b.where(b.add(ops.IsNaN(), x), nan or 0, finite)
-
-
-@aten("logaddexp")
-def log_add_exp(b: Builder, x: Value, y: Value) -> Value:
-    """Equal infinities have no difference, so that is taken for 0."""
-    gap = b.where(b.add(ops.Equal(), x, y), 0, -b.add(ops.Abs(), x - y))
-    return b.add(ops.Maximum(), x, y) + formulas.log1p(b, b.add(ops.Exp(), gap))
 
 
 @aten("logit", "special_logit")

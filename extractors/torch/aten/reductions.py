@@ -15,16 +15,16 @@ from mo_rnn.plugin import (
     UnsupportedError,
     Value,
     axis_in,
-    control,
     extractor_table,
     layers,
     ops,
+    running,
 )
 
 from ..dtypes import dtype_of
 from ..memory import Spoilt
 from . import aten
-from .arithmetic import log_add_exp, maximum, minimum, truth
+from .arithmetic import maximum, minimum, truth
 from .promotion import as_float
 
 Axes: TypeAlias = Sequence[int] | int | None  # none at all means every axis
@@ -194,31 +194,20 @@ def running_sum(b: Builder, x: Value, dim: int, *, dtype: int | None = None) -> 
     return b.add(ops.CumSum(axis_in(x.rank, dim)), _accumulating(b, x, dtype))
 
 
-def _running(b: Builder, x: Value, dim: int, start: float, combine: Callable[[Builder, Value, Value], Value]) -> Value:
-    """The runtime has only running sums, so this is a loop."""
-
-    def step(b: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:
-        total = combine(b, states[0], slices[0])
-        return control.Step([total], [total])
-
-    steps = b.move_axis(x, dim, 0)
-    (totals,) = control.loop(b, step, [b.full(steps.shape[1:], start, x.dtype, x)], [steps]).stacks
-    return b.move_axis(totals, 0, dim)
-
-
 @aten("cumprod")
 def running_product(b: Builder, x: Value, dim: int, *, dtype: int | None = None) -> Value:
-    return _running(b, _accumulating(b, x, dtype), dim, 1, lambda b, total, factor: total * factor)
+    return running.product(b, _accumulating(b, x, dtype), dim)
 
 
 @aten("cummax")
 def running_maximum(b: Builder, x: Value, dim: int) -> tuple[Value, Spoilt]:
-    return _running(b, x, dim, ops.lowest(x.dtype), maximum), Spoilt("the indices of cummax, which are not supported")
+    maxima = running.totals(b, x, dim, ops.lowest(x.dtype), maximum)
+    return maxima, Spoilt("the indices of cummax, which are not supported")
 
 
 @aten("logcumsumexp")
 def running_log_sum_exp(b: Builder, x: Value, dim: int) -> Value:
-    return _running(b, x, dim, -math.inf, log_add_exp)
+    return running.log_sum_exp(b, x, dim)
 
 
 @aten("diff")
