@@ -184,6 +184,14 @@ def test_a_length_that_the_file_only_calls_free_is_fixed():
     assert mo_rnn.convert_model(written(plain, 6, "T")).inputs[0].shape == (2, 6, WIDTH)
 
 
+def test_a_length_stays_free_if_a_later_step_is_read(tmp_path):
+    def looks_past(net, x, steps):
+        return net.mul(last_state_only(net, x, steps - 1), pick(net, x, steps - 1))
+
+    _, compiled = converted(written(looks_past, 7, "T"), tmp_path)
+    assert_close(run(compiled, x := floats(2, 7, WIDTH)), expected(looks_past, x))
+
+
 @pytest.mark.parametrize(("length", "steps"), [("?", 13), (3, 3), (20, 20)])
 def test_a_length_that_the_file_only_calls_free_follows_the_option(length, steps, tmp_path):
     _, compiled = converted(written(plain, 6, "T"), tmp_path, input=f"x[2,{length},4]")
