@@ -52,7 +52,7 @@ def state_after(b: Builder, counts: Value, initial: Value, history: Value) -> Va
 
 def _run_one_row(b: Builder, run: Run, layer: ops.RNNSequence, ports: ops.Ports[Value], length: Value) -> list[Value]:
     """A lone row is just cut to its length."""
-    count = _at_most_all(b, length, ports.x)
+    count = _at_most_all(b, b.reshape(length, [1]), ports.x)
     y, *finals = run(b, layer, ports._replace(x=b.slice(ports.x, 1, 0, count), lengths=None))
     return [b.pad_axis(y, 1, 0, b.dim(ports.x, 1) - count), *finals]
 

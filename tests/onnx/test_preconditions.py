@@ -189,3 +189,9 @@ def test_no_step_leaves_a_state_its_one_row_at_given_sizes(tmp_path, keywords):
     assert native_kernels(compiled) == 1
     for x in (floats(2, 3, 4), floats(0, 3, 4)):
         assert_close(run(compiled, x), answers(source, x))
+
+
+def test_the_lengths_of_one_row_may_have_a_free_size(tmp_path):
+    text = '(float[T,1,4] x, int32[N] lengths) => (y) { y = RNN<hidden_size=4>(x, w, r, "", lengths) }'
+    model = parse(text, **{name: matrix[None] for name, matrix in WEIGHTS.items()})
+    check(model, tmp_path, [floats(5, 1, 4), np.int32([3])])
