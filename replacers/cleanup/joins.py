@@ -102,7 +102,7 @@ def concat_without_reshapes(b: Builder, node: Node) -> Value | None:
     """Replaces a stack whose new axis is then merged away by one Concat, as for a layer's two directions."""
     joined, shape = node.inputs[0], node.output.shape
     concat = joined.made_by(ops.Concat)
-    if not concat or len(joined.uses) > 1:
+    if not concat or len(joined.uses) > 1 or 0 in shape:
         return None
     parts = [before_reshapes(part) for part in joined.node.inputs]
     for axis in _axes_after(shape, dims.product(joined.shape[: concat.axis])):
