@@ -131,6 +131,11 @@ def _magnitude(result: Value, sizes: Mapping[Value, float], assumed: _Assumed) -
     node = result.node
     op, operands = node.op, [sizes.get(x, assumed.input) for x in node.inputs]
     if not result.constant and result.type.content and all(map(is_size, result.type.content)):
+        match op:  # any number looks like a size once it is cut off at 0
+            case ops.Maximum():
+                return max(assumed.size, *operands)
+            case ops.Minimum():
+                return max(assumed.size, min(operands))
         return assumed.size
     match op:
         case ops.Const() | ops.Parameter() | ops.Loop() | ops.If():  # these are given, or are aliases

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from mo_rnn.plugin import Builder, Node, TensorType, Value, dims, ops, replacer
+from mo_rnn.plugin import Builder, Dim, Node, TensorType, Value, dims, ops, replacer
+
+from .loop_buffers import copy_of
 
 
 class _UngroupedTransposedConvolution(ops.TransposedConvolution, ir="opset1", ir_type="ConvolutionBackpropData"):
@@ -33,3 +37,36 @@ def add_empty_channel(b: Builder, node: Node) -> Value | None:
     if x.rank < 4 or x.shape[1] != 1 or node.op.strides[-1] == 1 or not dims.may_equal(node.output.shape[-1], 1):
         return None
     return b.add(node.op, b.pad_axis(x, 1, 0, 1), b.pad_axis(weights, 1, 0, 1))
+
+
+@replacer(ops.Convolution, ops.GroupConvolution, phase="legalize")
+def pad_ahead_of_convolution(b: Builder, node: Node) -> Value | None:
+    """Where every window reads only padding, OpenVINO 2024 may crash. If the input is empty, 2026 gives garbage too.
+
+    The copy keeps the runtime from fusing the padding back in.
+    """
+    op, (x, weights) = node.op, node.inputs
+    space, kernel = x.shape[2:], weights.shape[2 - x.rank :]
+    is_padded = op.auto_pad != "explicit" or any(op.pads_begin + op.pads_end)
+    if not is_padded or not all(isinstance(size, int) for size in kernel):
+        return None
+    if not any(_may_miss_input(op, kernel, axis, size) for axis, size in enumerate(space)):
+        return None
+    before, after = zip(*op.pads(space, kernel))
+    unpadded = op.replace(pads_begin=(0,) * len(space), pads_end=(0,) * len(space), auto_pad="explicit")
+    return b.add(unpadded, copy_of(b, b.pad(x, [0, 0, *before], [0, 0, *after])), weights)
+
+
+def _may_miss_input(op: ops.Windowed, kernel: Sequence[Dim], axis: int, size: Dim) -> bool:
+    """Whether there may be windows along that axis, none of which reads the input."""
+    stride, dilation, extent = op.strides[axis], op.dilations[axis], op.extents(kernel)[axis]
+    assert isinstance(extent, int)
+    low, high = dims.bounds(size)
+    # A longer input cannot lie between two windows, or between two taps of one.
+    for length in range(int(max(low, 0)), int(min(high, stride + dilation)) + 1):
+        before, after = op.pads([length] * len(kernel), kernel)[axis]
+        starts = np.arange(-before, length + after - extent + 1, stride)
+        places = np.add.outer(starts, np.arange(0, extent, dilation))
+        if places.size and not ((places >= 0) & (places < length)).any():
+            return True
+    return False

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from mo_rnn.plugin import F32, Builder, Derived, Node, Shape, Stored, Tensor, Value, ops, replacer
+from mo_rnn.plugin import F32, Builder, Node, Shape, Value, dims, ops, replacer
 
 from ..cleanup.gate_products import dense_layer_of
 from .loop_buffers import copy_of
@@ -47,44 +49,36 @@ def activate_apart_from_product(b: Builder, node: Node) -> Value | None:
     return b.add(node.op, *(copy if operand is x else operand for operand in node.inputs))
 
 
+class _HiddenSizes(ops.Maximum, ir="opset1", ir_type="Maximum"):
+    """A copy of a target shape. Behind it, OpenVINO 2026 does not put a -1 in place of a size by itself."""
+
+    is_pure = False
+
+
 @replacer(ops.Reshape, phase="legalize")
 def reshape_by_constant(b: Builder, node: Node) -> Value | None:
     """With 0 to copy a dimension and -1 for what is left, most targets need no arithmetic on shapes."""
     (x, target), shape = node.inputs, node.output.shape
-    if target.constant or 0 in shape:
+    if target.constant or target.made_by(_HiddenSizes) or 0 in shape:
         return None
     pattern = _pattern(x.shape, shape)
-    return None if pattern.count(-1) > 1 else b.add(ops.Reshape(special_zero=True), x, b.vector(pattern))
+    if pattern.count(-1) > 1:
+        return None
+    if -1 in pattern and not _leaves_right_size(x.shape, shape, pattern):
+        return b.add(node.op, x, b.add(_HiddenSizes(), target, target))
+    return b.add(ops.Reshape(special_zero=True), x, b.vector(pattern))
+
+
+def _leaves_right_size(old: Shape, new: Shape, pattern: list[int]) -> bool:
+    """Where a copied dimension is 0, any size fits. The runtime then takes what the other dimensions leave."""
+    copied = [axis for axis, size in enumerate(pattern) if size == 0]
+    if all(dims.at_most(1, old[axis]) for axis in copied):
+        return True
+    rest = dims.product(dim for axis, dim in enumerate(old) if axis not in copied)
+    return rest // math.prod(size for size in pattern if size > 0) == new[pattern.index(-1)]
 
 
 def _pattern(old: Shape, new: Shape) -> list[int]:
     return [
         dim if isinstance(dim, int) else 0 if old[axis : axis + 1] == (dim,) else -1 for axis, dim in enumerate(new)
     ]
-
-
-@replacer(ops.MatMul, phase="legalize")
-def keep_weights_as_stored(b: Builder, node: Node) -> Value | None:
-    """The runtime repacks either form, so weights that the source holds as [out, in] are copied as they lie."""
-    x, weights = node.inputs
-    if node.op.transpose_b or weights.rank != 2 or not weights.constant or not _lies_by_column(weights.constant):
-        return None
-    stored = b.transpose(weights)
-    if stored.shape == weights.shape and _is_multiplied(stored):
-        return None  # the runtime caches repacked weights by address and shape, and would give both products the same
-    return b.add(ops.MatMul(transpose_b=True), x, stored)
-
-
-def _is_multiplied(weights: Value) -> bool:
-    return any(user.op == ops.MatMul() for user in weights.users)
-
-
-def _lies_by_column(matrix: Tensor) -> bool:
-    flipped = False
-    while isinstance(matrix, Derived) and len(matrix.inputs[0].shape) == 2:
-        flipped ^= isinstance(matrix.op, ops.Transpose)
-        matrix = matrix.inputs[0]
-    if isinstance(matrix, Stored):
-        row_stride, column_stride = matrix.view.strides
-        flipped ^= abs(row_stride) < abs(column_stride)
-    return flipped

@@ -14,7 +14,7 @@ from ..back.reach import Reach, respell
 from ..back.wide_inputs import size_by_use
 from ..back.wide_integers import GROWING, POSSIBLE, magnitudes
 
-_EXACT_IN_FLOAT = 2**24
+EXACT_IN_FLOAT = 2**24
 _EXPONENT_BITS = 5  # a higher power of any base but 0, 1 and -1 passes 32 bits
 
 
@@ -44,12 +44,12 @@ def keep_large_integers_exact(graph: Graph, options: Options) -> None:
     """Float32 rounds from 2**24 on. Masks, lengths and indices stay below that, and keep the runtime's own ops."""
     reach = Reach(graph)
     kinds = (ops.ReduceSum, ops.ReduceMean, ops.ReduceMax, ops.ReduceMin, ops.Relu, ops.Power)
-    nodes = [node for node in reach.of_kind(*kinds) if _has_32_bits(node.output.dtype)]
+    nodes = [node for node in reach.of_kind(*kinds) if has_32_bits(node.output.dtype)]
     sizes = magnitudes(reach, POSSIBLE) if nodes else {}
     respell([node for node in nodes if _may_round(node, sizes) and not size_by_use(reach, node.output)], _exact)
 
 
-def _has_32_bits(dtype: DType) -> bool:
+def has_32_bits(dtype: DType) -> bool:
     return dtype.kind in "iu" and dtype.itemsize >= I32.itemsize
 
 
@@ -57,8 +57,8 @@ def _may_round(node: Node, sizes: Mapping[Value, float]) -> bool:
     x = node.inputs[0]
     if isinstance(node.op, ops.ReduceSum | ops.ReduceMean):
         count = dims.product(x.shape[axis] for axis in node.op.axes)
-        return sizes[x] * (count if isinstance(count, int) else POSSIBLE.size) >= _EXACT_IN_FLOAT
-    return isinstance(node.op, ops.Power) or sizes[x] >= _EXACT_IN_FLOAT
+        return sizes[x] * (count if isinstance(count, int) else POSSIBLE.size) >= EXACT_IN_FLOAT
+    return isinstance(node.op, ops.Power) or sizes[x] >= EXACT_IN_FLOAT
 
 
 def _exact(b: Builder, node: Node) -> Value:

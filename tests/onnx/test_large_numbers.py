@@ -123,6 +123,37 @@ def test_long_sums_of_bytes_are_exact(tmp_path, wrap):
     check_exactly(*single("MatMulInteger", [np.full((2, 701), 255, np.uint8), wrap(weights)]), tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("image", "filters", "groups"), [((1, 300, 5), (2, 300, 3), 1), ((2, 300, 3, 3), (4, 150, 2, 2), 2)]
+)
+def test_long_convolutions_of_bytes_are_exact(tmp_path, image, filters, groups):
+    x, weights = (np.random.default_rng(0).integers(240, 256, shape, np.uint8) for shape in (image, filters))
+    check_exactly(*single("ConvInteger", [x, Fixed(weights)], group=groups), tmp_path)
+
+
+def test_a_window_of_too_many_bytes_is_refused():
+    model, _ = single("ConvInteger", [np.ones((1, 1, 400), np.uint8), Fixed(np.ones((2, 1, 301), np.uint8))])
+    with pytest.raises(ConversionError, match="301 taps"):
+        convert_model(model)
+
+
+@pytest.mark.parametrize("size", ["5", "N"])
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_large_integers_are_compared_and_chosen_exactly(tmp_path, dtype, size):
+    text = f"""({dtype}[{size}] a, {dtype}[{size}] b) => (same, less, most, chosen, fixed, far, bounded) {{
+        same = Equal(a, b)  less = Less(a, b)  most = LessOrEqual(a, b)  chosen = Where(less, a, b)
+        fixed = Where(same, high, zero)  far = Abs(a)  bounded = Clip(a, zero, high) }}"""
+    model = parse(text, zero=np.array(0, dtype), high=np.array(2**24 + 3, dtype))
+    a = np.array([2**24 + 1, 2**30 + 1, -(2**30) - 3, 2**31 - 200, 200 - 2**31], dtype)
+    b = np.array([2**24, 2**30 + 1, -(2**30) - 2, 200 - 2**31, 2**31 - 200], dtype)
+    check_exactly(model, [a, b], tmp_path)
+
+
+def test_ids_keep_the_runtimes_own_choice():
+    text = "(int64[N] ids) => (y) { bad = Less(ids, zero)  safe = Where(bad, zero, ids)  y = Gather(table, safe) }"
+    assert "Select(" in str(convert_model(parse(text, zero=0, table=floats(9, 2))).graph)
+
+
 def test_a_quantised_layer_keeps_its_one_product():
     text = "(uint8[N,701] x) => (y) { sums = MatMulInteger(x, w)  y = Cast<to=1>(sums) }"
     assert str(convert_model(parse(text, w=np.ones((701, 2), np.int8))).graph).count("MatMul(") == 1

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from mo_rnn import convert_model
 from tests.helpers import assert_close, build, compile_graph, floats
 
-from .oracle import check, parse
+from .oracle import Fixed, check, parse, single
 
 
 def test_a_joined_vector_keeps_its_signs(tmp_path):
@@ -149,3 +150,65 @@ def test_an_attention_is_returned_and_chosen_from(tmp_path):
         shares = Softmax(scores)  mixed = MatMul(shares, x)
         total = ReduceSum<keepdims=0>(z)  never = Less(total, total)  y = Where(never, zero, mixed) }"""
     check(parse(text, zero=np.float32(0)), tmp_path, [floats(3, 4), floats(3, 4, seed=1)])
+
+
+PLAIN, TRANSPOSED = "MatMul({}, w)", "Gemm<transB=1>({}, w)"
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner"), [(PLAIN, TRANSPOSED), (TRANSPOSED, PLAIN), (TRANSPOSED, "MatMul({}, copy)")]
+)
+def test_a_square_matrix_and_its_transpose_in_two_bodies(tmp_path, outer, inner):
+    text = f"""(float[N,24] x, int64 steps) => (y) {{ first = {outer.format("x")}
+        y = Loop(steps, "", first) <body = step (int64 i, bool go, float[] h) => (on, new) {{
+            on = Identity(go)  product = {inner.format("h")}  new = Sin(product) }}> }}"""
+    weights = floats(24, 24, scale=0.2)
+    check(parse(text, w=weights, copy=weights), tmp_path, [floats(2, 24), 2])
+
+
+@pytest.mark.parametrize(
+    ("widen", "stored"),
+    [("Cast<to=1>(small)", np.float16), ("DequantizeLinear(small, step)", np.int8)],
+)
+def test_a_compressed_square_matrix_and_its_transpose(tmp_path, widen, stored):
+    text = f"(float[N,24] x) => (y) {{ w = {widen}  p = MatMul(x, w)  h = Sin(p)  y = Gemm<transB=1>(h, w) }}"
+    model = parse(text, small=floats(24, 24, scale=2).astype(stored), step=np.float32(0.1))
+    check(model, tmp_path, [floats(2, 24)], tolerance=1e-3)
+
+
+def test_an_unrelated_square_matrix_stays_as_stored(tmp_path):
+    text = "(float[N,24] x) => (y) { p = MatMul(x, v)  h = Sin(p)  y = Gemm<transB=1>(h, w) }"
+    check(parse(text, w=floats(24, 24), v=floats(24, 24, seed=1)), tmp_path, [floats(2, 24)])
+    assert (tmp_path / "model.xml").read_text().count('transpose_b="true"') == 1
+
+
+@pytest.mark.parametrize("free", [False, True])
+@pytest.mark.parametrize(
+    ("image", "filters", "window"),
+    [
+        ((2, 1, 1), (2, 1, 1), {"pads": [2, 1], "strides": [3]}),
+        ((2, 3, 4, 1), (24, 1, 2, 2), {"group": 3, "pads": [2, 1, 0, 3], "strides": [2, 2], "dilations": [2, 2]}),
+        ((2, 8, 0), (4, 4, 2), {"group": 2, "pads": [1, 1]}),
+    ],
+)
+def test_a_convolution_that_reads_only_padding(tmp_path, image, filters, window, free):
+    inputs = [floats(*image), Fixed(floats(*filters)), Fixed(floats(filters[0]))]
+    model, fed = single("Conv", inputs, free=free, **window)
+    check(model, tmp_path, fed)
+
+
+@pytest.mark.parametrize("pads", [[2, 2], [4, 0]])
+def test_a_convolution_that_always_meets_its_input_pads_by_itself(pads):
+    model, _ = single("Conv", [floats(1, 4, 9), Fixed(floats(4, 4, 3))], free=True, pads=pads, dilations=[2])
+    assert "Pad(" not in str(convert_model(model).graph)
+
+
+def test_empty_data_takes_any_empty_shape(tmp_path):
+    text = """(float[A,B,4] x, float[C] z) => (y) { rows = Shape<end=1>(x)  size = Shape(z)
+        target = Concat<axis=0>(rows, size, two)  y = Reshape<allowzero=1>(x, target) }"""
+    check(parse(text, two=[2]), tmp_path, [floats(2, 3, 4), floats(6)], [floats(0, 3, 4), floats(5)])
+
+
+def test_joined_empty_tensors_are_flattened(tmp_path):
+    text = "(float[3,0] x) => (y) { joined = Concat<axis=0>(x, x)  y = Flatten<axis=0>(joined) }"
+    check(parse(text), tmp_path, [floats(3, 0)])
