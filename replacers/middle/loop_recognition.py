@@ -120,7 +120,8 @@ def _with_first_rows_if_idle(b: Builder, steps: Value, initial: Value, final: Va
         return unless_idle(b, steps, initial, lambda b: [final])
     if not options.may_hide_batch:
         return final
-    return b.slice(final, 0, 0, b.where(b.add(ops.Less(), 0, steps), b.dim(final, 0), b.dim(initial, 0)))
+    count, rows, first_rows = map(b.vector, (steps, b.dim(final, 0), b.dim(initial, 0)))
+    return b.slice(final, 0, 0, b.where(b.add(ops.Less(), 0, count), rows, first_rows))
 
 
 def _one_step_earlier(b: Builder, sequence: Value, initial: Value) -> Value:
