@@ -204,7 +204,7 @@ class NonZero(Op, ir="opset3"):
     """The indices of the non-zero elements, one row an axis."""
 
     def infer(self, data: TensorType) -> TensorType:
-        return TensorType(I64, (data.rank, dims.unknown()))
+        return TensorType(I64, (data.rank, dims.unknown_up_to(data.size)))
 
     def evaluate(self, data: np.ndarray) -> np.ndarray:
         return np.array(np.nonzero(data), I64)
@@ -223,7 +223,8 @@ class TopK(Op, ir="opset11"):
 
     def infer(self, data: TensorType, k: TensorType) -> tuple[TensorType, TensorType]:
         known = k.content and dims.at_most(0, k.content[0])
-        count = dims.minimum(k.content[0], data.shape[self.axis]) if k.content and known else dims.unknown()
+        size = data.shape[self.axis]
+        count = dims.minimum(k.content[0], size) if k.content and known else dims.unknown_up_to(size)
         values = data.with_dim(self.axis, 1 if k.content == (1,) else count)
         return values, TensorType(I64, values.shape)
 

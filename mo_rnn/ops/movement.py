@@ -149,7 +149,7 @@ class Slice(Movement, ir="opset8", ir_inputs=("steps", "axes")):
             raise ShapeError("a slice's step is 0")
         span = self.span(data, start, stop)
         if span is None:
-            return data.with_dim(self.axis, dims.unknown())
+            return data.with_dim(self.axis, dims.unknown_up_to(data.shape[self.axis]))
         distance = dims.maximum(span[1] - span[0] if self.step > 0 else span[0] - span[1], 0)
         return data.with_dim(self.axis, (distance + abs(self.step) - 1) // abs(self.step))
 

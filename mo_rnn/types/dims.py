@@ -123,6 +123,12 @@ def unknown(name: str = "", low: float = 0, high: float = math.inf, of_input: bo
     return Expr({(Symbol(name, low, high, of_input),): 1})
 
 
+def unknown_up_to(size: Dim) -> Dim:
+    """A new size that cannot exceed `size`."""
+    _, high = bounds(size)
+    return unknown(high=high) if high else 0
+
+
 def next_serial() -> int:
     """Symbols made from now on have a greater serial than this."""
     return next(_serials)

@@ -212,3 +212,10 @@ def test_empty_data_takes_any_empty_shape(tmp_path):
 def test_joined_empty_tensors_are_flattened(tmp_path):
     text = "(float[3,0] x) => (y) { joined = Concat<axis=0>(x, x)  y = Flatten<axis=0>(joined) }"
     check(parse(text), tmp_path, [floats(3, 0)])
+
+
+@pytest.mark.parametrize("part", ["part = Slice(x, zero, count, zero)", "part, places = TopK<axis=0>(x, count)"])
+def test_a_cut_that_is_empty_at_any_count(tmp_path, part):
+    text = f"""(float[1,2] x, int64[1] count, float[A,B] z) => (y) {{ {part}
+        rest = Slice(part, back, zero, zero, back)  joined = Concat<axis=1>(z, rest)  y = Unsqueeze(joined, zero) }}"""
+    check(parse(text, zero=[0], back=[-1]), tmp_path, [floats(1, 2), [1], floats(0, 3)])
