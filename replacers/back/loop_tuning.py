@@ -7,10 +7,11 @@ to load, and neither shows once a step's work, counted in multiply-adds, is larg
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
 
-from mo_rnn.plugin import Builder, Dim, Graph, Value, control, dims, ops
+from mo_rnn.plugin import Builder, Dim, Graph, ShapeError, Value, control, dims, ops
 
 from . import costs
 
@@ -69,7 +70,11 @@ def with_body_for_one_row(
         return x
 
     is_one = b.add(ops.Equal(), b.scalar(batch, *inputs), 1)
-    return control.branch(b, is_one, lambda b: build(b, [one_row(b, x) for x in inputs]), lambda b: build(b, inputs))
+    with contextlib.suppress(ShapeError):  # the free size need not be a batch, and the body may not take 1 for it
+        return control.branch(
+            b, is_one, lambda b: build(b, [one_row(b, x) for x in inputs]), lambda b: build(b, inputs)
+        )
+    return build(b, inputs)
 
 
 def _sizes(b: Builder, x: Value) -> list[Value]:
