@@ -163,6 +163,26 @@ def as_ratio(atom: Atom | None) -> Ratio | None:
     return Ratio(Expr({atoms: 1}), factor, offset, divisor)
 
 
+class Line(NamedTuple):
+    """(size * factor + offset) / divisor, which leaves no remainder. The inputs' shapes determine the offset."""
+
+    factor: int
+    offset: Dim
+    divisor: int
+
+
+def in_terms_of(dim: Dim, size: Dim) -> Line | None:
+    """How `dim` follows from a `size` that is a sum or a product, where both depend on the data."""
+    for atoms, divisor in _terms(size).items() if not as_atom(size) else ():
+        factor = _terms(dim).get(atoms)
+        if factor and not follows_from_inputs(Expr({atoms: 1})):
+            common = math.gcd(factor, divisor) * (1 if divisor > 0 else -1)
+            factor, divisor = factor // common, divisor // common
+            offset = dim * divisor - size * factor
+            return Line(factor, offset, divisor) if follows_from_inputs(offset) else None
+    return None
+
+
 def symbols(dim: Dim) -> Iterator[Symbol]:
     for atom in _atoms(dim):
         if isinstance(atom, Symbol):
