@@ -78,10 +78,10 @@ class Builder(NodeBuilder):
         for x in like:
             if dim in x.shape:
                 return self.add(ops.Gather(0), self.shape(x), [x.shape.index(dim)])
-        for x, axis in ((x, axis) for x in like for axis in range(x.rank)):
-            if line := dims.in_terms_of(dim, x.shape[axis]):
-                size = self.add(ops.Gather(0), self.shape(x), [axis])
-                return self.add(ops.FloorDivide(), size * line.factor + self.vector([line.offset]), line.divisor)
+        for size in (size for x in like for size in x.shape):
+            if line := dims.in_terms_of(dim, size):
+                multiple = self.spell(size, like) * line.factor + self.vector([line.offset])
+                return self.add(ops.FloorDivide(), multiple, line.divisor)
         atom = dims.as_atom(dim)
         if isinstance(atom, dims.Symbol):
             if atom.of_input:

@@ -90,3 +90,15 @@ def test_unstacking_a_free_axis_gives_nan_on_another_size(tmp_path):
     compiled = compile_graph(build(lambda b, x: b.unstack(x, 0, 2), x=("T", 3)), tmp_path)
     assert_close(run(compiled, floats(2, 3)), list(floats(2, 3)))
     assert np.isnan(run(compiled, floats(3, 3))).all()
+
+
+@pytest.mark.parametrize(("copies", "extra", "parts"), [(2, 0, 2), (1, 1, 1), (6, 4, 2)])
+def test_a_size_that_depends_on_the_data_is_spelled_from_a_multiple_of_it(copies, extra, parts, tmp_path):
+    def model(b, x):
+        steps = b.cast(b.arange(b.cast(x, np.int64)), np.float32)
+        joined = b.concat([steps] * copies + [b.full([extra], 7.0)], 0)
+        return b.full([joined.shape[0] * 3 // parts, steps.shape[0]], 1.0, None, joined)
+
+    compiled = compile_graph(build(model, x=()), tmp_path)
+    for count in (2, 5):
+        assert run(compiled, np.float32(count))[0].shape == ((count * copies + extra) * 3 // parts, count)
