@@ -43,6 +43,7 @@ def _first_size(symbol: Symbol, sizes: Iterable[Dim], least: int) -> int:
     def at(size: int, dim: Dim) -> int:
         return _least(dims.substitute(dim, {symbol: size}))
 
+    sizes = {dims.as_given_by(symbol, dim) for dim in sizes}
     own = [dim for dim in sizes if set(dims.symbols(dim)) == {symbol} and at(2 * _LONGEST, dim) > at(_LONGEST, dim)]
     return bisect.bisect_left(range(_LONGEST), True, lo=1, key=lambda size: all(at(size, x) >= least for x in own))
 

@@ -203,6 +203,23 @@ def substitute(dim: Dim, values: Mapping[Symbol, Dim]) -> Dim:
             return values.get(atom, Expr({(atom,): 1}))
         return _FUNCTIONS[atom.function](*(substitute(arg, values) for arg in atom.args))
 
+    return _rebuilt(dim, value_of)
+
+
+def as_given_by(symbol: Symbol, dim: Dim) -> Dim:
+    """`dim`, if the operands of each broadcast in it are equal. The operand that has `symbol` stands for them all."""
+
+    def value_of(atom: Atom) -> Dim:
+        if isinstance(atom, Symbol):
+            return Expr({(atom,): 1})
+        args = [as_given_by(symbol, arg) for arg in atom.args]
+        own = [arg for arg in args if atom.function == "broadcast" and symbol in symbols(arg)]
+        return own[0] if own else _FUNCTIONS[atom.function](*args)
+
+    return _rebuilt(dim, value_of)
+
+
+def _rebuilt(dim: Dim, value_of: Callable[[Atom], Dim]) -> Dim:
     return sum(factor * product(map(value_of, atoms)) for atoms, factor in _terms(dim).items())
 
 

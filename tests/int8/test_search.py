@@ -127,3 +127,16 @@ def test_an_integer_form_can_be_named():
 def test_its_options_need_the_flag():
     with pytest.raises(mo_rnn.ConversionError, match="go with --compress_to_int8"):
         mo_rnn.convert_model(models.lstm(), int8_tolerance=0.1)
+
+
+@pytest.mark.parametrize(("second", "steps"), [("Identity (b)", 50), ("Concat <axis = 0> (b, b)", 25)])
+def test_sequences_that_are_added_are_both_generated_long(second, steps):
+    model = parse(
+        f"""(float[T, 1, {UNITS}] a, float[S, 1, {UNITS}] b) => (float[T, 1, 1, {UNITS}] y) {{
+            other = {second}
+            x = Add(a, other)
+            y = LSTM <hidden_size = {UNITS}> (x, a_w, a_r)
+        }}""",
+        **models.layer_weights("a", 0),
+    )
+    assert f"a[50, 1, {UNITS}], b[{steps}, 1, {UNITS}]" in str(compressed(model).compression)
