@@ -14,7 +14,7 @@ from .analysis.row_masks import Choice, RowMask, choice_in, hold_of, real_steps,
 from .analysis.row_views import as_matrix, is_view, readers, row_count, shaped_like, unwrapped
 from .analysis.samples import draw_inputs
 from .analysis.seeded_call import USUAL_STEPS, seeded_call
-from .analysis.stream_refusals import COUNTS, FED_BACK, LOOKS_AHEAD, MIXES, RUNS_BACKWARDS, refusal
+from .analysis.stream_refusals import COUNTS, FED_BACK, LOOKS_AHEAD, MIXES, RUNS_BACKWARDS, make_stateful_flag, refusal
 from .analysis.time_axes import OwnState
 from .errors import ConversionError, ModelError, OptionError, ShapeError, UnsupportedError
 from .graph import control, guessing, lists
@@ -80,11 +80,12 @@ __all__ = [
     "dims", "draw_inputs", "einsum", "elements_of", "emitter", "extractor", "extractor_table", "factor_form",
     "find_port", "formulas", "fourier", "front_end", "guessing", "hold_of", "in_single_precision", "input_dim",
     "into_bodies", "is_one_step", "is_size", "is_view", "is_whole", "known", "known_dims", "last_line", "layers",
-    "lift", "lists", "load_source", "masking", "may_swap", "named_pairs", "needs_memory", "number_in", "only_returned",
-    "ops", "out_of_body", "packed_rnn", "passage", "payload_tensor", "plugin_skeleton", "preprocess", "printable",
-    "protobuf_payloads", "quantized", "read_arrays", "read_options", "read_varint", "readers", "real_steps",
-    "recurrences", "recurrent_layers", "refusal", "refuse_lfs_pointer", "repeated", "repeats_along", "replacer",
-    "require_openvino", "reshape_groups", "row_count", "running", "runtime", "seeded_call", "sequence_axes",
-    "shaped_like", "shaping", "show_shape", "side_file", "states_of", "substituted", "tf_lists", "tf_ops", "under_mask",
-    "unless_idle", "unwrapped", "usual_shapes", "whole", "whole_axis", "working_cast", "working_dtype", "wrong_file",
+    "lift", "lists", "load_source", "make_stateful_flag", "masking", "may_swap", "named_pairs", "needs_memory",
+    "number_in", "only_returned", "ops", "out_of_body", "packed_rnn", "passage", "payload_tensor", "plugin_skeleton",
+    "preprocess", "printable", "protobuf_payloads", "quantized", "read_arrays", "read_options", "read_varint",
+    "readers", "real_steps", "recurrences", "recurrent_layers", "refusal", "refuse_lfs_pointer", "repeated",
+    "repeats_along", "replacer", "require_openvino", "reshape_groups", "row_count", "running", "runtime", "seeded_call",
+    "sequence_axes", "shaped_like", "shaping", "show_shape", "side_file", "states_of", "substituted", "tf_lists",
+    "tf_ops", "under_mask", "unless_idle", "unwrapped", "usual_shapes", "whole", "whole_axis", "working_cast",
+    "working_dtype", "wrong_file",
 ]  # fmt: skip

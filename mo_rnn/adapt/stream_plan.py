@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..analysis.length_reads import check_length_unread
 from ..analysis.roles import InputAxis, Roles
 from ..analysis.state_pairs import Pairing, Pairs, find_pairs, fits
+from ..analysis.stream_refusals import make_stateful_flag
 from ..analysis.time_axes import OwnState, find_time_axes, lengths_that_reshapes_equate
 from ..errors import ConversionError, OptionError
 from ..graph.graph import Graph, Node
@@ -19,8 +20,6 @@ from .input_sizes import InputSizes
 from .preprocessing import find_port, layout_letters
 from .stream_checks import check_one_step_alone
 from .survey import Overrides, Survey, Surveyor
-
-_MAKE_STATEFUL = "--transform \"MakeStateful[param_res_names={{'{}':'{}'}}]\""
 
 
 class StreamPlan(NamedTuple):
@@ -46,7 +45,7 @@ def plan_stream(graph: Graph, options: Options, free: Collection[InputAxis]) -> 
         state, result = (node.op.name for node in next(iter(unproved.items())))
         raise OptionError(
             f"the input {state!r} may be data, or a state whose next value is the output {result!r}",
-            hint=f"If it is a state, add {_MAKE_STATEFUL.format(state, result)}. If not, add --data_inputs {state}.",
+            hint=f"If it is a state, add {make_stateful_flag([(state, result)])}. If not, add --data_inputs {state}.",
         )
     same: dict[Dim, list[InputAxis]] = {}
     for axis in roles.axes():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ..errors import UnsupportedError
 from ..graph.graph import Node
 
@@ -16,3 +18,9 @@ FED_BACK = "To keep only the state that the model passes on itself, name its pai
 
 def refusal(node: Node, reason: str, hint: str = _CUT) -> UnsupportedError:
     return UnsupportedError(f"it cannot stream: {reason}", node=str(node.origin), hint=hint)
+
+
+def make_stateful_flag(pairs: Iterable[tuple[str, str]]) -> str:
+    """The flag that names these pairs of an input and an output, quoted for a shell."""
+    listed = ",".join(f"'{state}':'{result}'" for state, result in pairs)
+    return f'--transform "MakeStateful[param_res_names={{{listed}}}]"'

@@ -15,6 +15,8 @@ from .element_sources import Sources
 from .layers import is_one_step, may_swap, sequence_axes, states_of
 from .roles import InputAxis, Roles, needs_memory
 
+_INPUTS = ops.Parameter | ops.ReadValue | ops.InputDims
+
 
 class OwnState:
     """The state that the source model already passes from call to call: its pairs' inputs and its variables."""
@@ -22,6 +24,7 @@ class OwnState:
     def __init__(self, graph: Graph, inputs: Iterable[Node]) -> None:
         self.sources = Sources(graph)
         self.values = {node.output for node in (*inputs, *graph.reads.values())}
+        self._switches = [node for node in graph if isinstance(node.op, ops.If) and self._decides(node.inputs[0])]
 
     def holds(self, x: Value) -> bool:
         """Whether any elements of `x` come from this state."""
@@ -29,6 +32,24 @@ class OwnState:
 
     def hidden_ports(self, layer: Node) -> list[int]:
         """The ports of the layer's initial states that do not depend on this state, and so restart at each call."""
+        return [] if self._is_for_the_first_call(layer) else self._unfed_ports(layer)
+
+    def _decides(self, condition: Value) -> bool:
+        """Whether the condition follows from the state alone."""
+        ends = [node.output for node in ancestors([condition.node]) if isinstance(node.op, _INPUTS)]
+        return bool(ends) and self.values.issuperset(ends)
+
+    def _is_for_the_first_call(self, layer: Node) -> bool:
+        """Whether it is a branch of `if state is None`, whose other branch has a layer that starts from the state."""
+        for switch in (node for node in self._switches if layer.graph in node.op.bodies):
+            choices = [self.sources.of(x) for x in switch.outputs]
+            others = [node for body in switch.op.bodies if body is not layer.graph for node in body if states_of(node)]
+            carried = {final for node in others if not self._unfed_ports(node) for _, final in states_of(node)}
+            if all(any(final in ends and ends & carried for ends in choices) for _, final in states_of(layer)):
+                return True
+        return False
+
+    def _unfed_ports(self, layer: Node) -> list[int]:
         own = {x.node for x in self.values}
         starts = {port: self.sources.of_initial(layer, port) for port, _ in states_of(layer)}
         if may_swap(layer):
@@ -55,6 +76,8 @@ def find_time_axes(roles: Roles, own: OwnState, free: Collection[InputAxis]) -> 
         _join(roles, groups, axis)
     while joining := [axis for name in data for axis in _axes_that_join(roles, groups, name)]:
         _join(roles, groups, joining[0])
+    if len(unnamed) == len(data):
+        _check_all_free_or_all_fixed(roles, groups, free)
     timed = {axis.input for group in groups for axis in group}
     for name in data:
         if name not in timed and name not in roles.letters:
@@ -129,6 +152,13 @@ def _same_length(roles: Roles, first: InputAxis, second: InputAxis) -> bool:
     return is_one_symbol or roles.flow(first).meets(roles.flow(second))
 
 
+def _check_all_free_or_all_fixed(roles: Roles, groups: list[list[InputAxis]], free: Collection[InputAxis]) -> None:
+    """Beside a sequence of any length, a separate one of fixed length may be complete in each call, as a query is."""
+    fixed = [group for group in groups if not any(axis in free for axis in group)]
+    if 0 < len(fixed) < len(groups):
+        raise _time_or_whole(roles, fixed[0][0])
+
+
 def _check_no_sequence(roles: Roles, name: str, groups: list[list[InputAxis]], free: Collection[InputAxis]) -> None:
     """Refuses an input with no time axis that may be a sequence after all. Each call would get it whole."""
     lengths = [roles.size(group[0]) for group in groups]
@@ -140,7 +170,11 @@ def _check_no_sequence(roles: Roles, name: str, groups: list[list[InputAxis]], f
         )
         is_unexplained = axis in free and bool(groups) and is_mixed and axis.axis > 0 and not roles.reaches_rows(axis)
         if is_unexplained or (may_be_time and (roles.is_stepped(axis) or (groups and roles.looks_back(axis)))):
-            raise _undecided(roles, f"{axis} may be time, or may belong whole to each call", axis)
+            raise _time_or_whole(roles, axis)
+
+
+def _time_or_whole(roles: Roles, axis: InputAxis) -> OptionError:
+    return _undecided(roles, f"{axis} may be time, or may belong whole to each call", axis)
 
 
 def _undecided(roles: Roles, cause: str, axis: InputAxis) -> OptionError:

@@ -60,6 +60,10 @@ def _looks_ahead(node: Node, effect: ops.AnyEffect, places: Mapping[Value, Place
         return isinstance(before, int) and isinstance(after, int) and after >= before > 0
     if isinstance(node.op, ops.TransposedConvolution) and effect is ops.Effect.MIXED and node.inputs[0] in places:
         return node.op.auto_pad != "explicit" or node.op.pads_begin[places[node.inputs[0]].axis - 2] > 0
+    return _is_window_ahead(effect)
+
+
+def _is_window_ahead(effect: ops.AnyEffect) -> bool:
     return isinstance(effect, ops.Shifted) and effect.after > 0 and effect.before < effect.reach
 
 
@@ -84,6 +88,8 @@ def check_axes_of_one(graph: Graph, time: Mapping[Value, Place], own: OwnState, 
                 x = node.inputs[port]
                 if x.shape[number] != 1 or x in time or _holds_no_data(x):
                     continue
+                if own.values and _is_window_ahead(axis.effect):
+                    continue  # it can have no context, so it works within the frame
                 is_padded = _pads_or_runs(node, axis.effect, own, {x: whole_axis(x, number)})
                 if isinstance(node.op, ops.Concat):
                     is_padded = is_padded and elements_of(node.inputs[0]).constant is not None
