@@ -14,8 +14,14 @@ _FEWEST_WEIGHTS = 1 << 12
 
 
 def count_steps(b: Builder, x: Value, steps: ops.Steps) -> Value:
-    """Quantises `x`: divides it by the step size, rounds, and saturates. The result is still a float."""
-    rounded = b.add(ops.Round("half_away_from_zero"), x / steps.size if steps.size else x * 0)
+    """Quantises `x`: divides it by the step size, rounds, and saturates. The result is still a float.
+
+    After a product, halves go to the even step, as in LiteRT's default kernels. The runtime can fuse only that.
+    """
+    source = x.behind(ops.Add | ops.Relu | ops.Clamp | ops.Reshaping | ops.Transpose).node.op
+    is_product = isinstance(source, ops.MatMul | ops.Convolution | ops.GroupConvolution)
+    mode = "half_to_even" if is_product else "half_away_from_zero"
+    rounded = b.add(ops.Round(mode), x / steps.size if steps.size else x * 0)
     return b.add(ops.Clamp(float(steps.low), float(steps.high)), rounded)
 
 
