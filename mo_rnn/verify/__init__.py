@@ -8,6 +8,7 @@ would then confirm itself. `trials` makes the calls, and `references` runs the s
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,12 +24,14 @@ from .file_model import FileModel
 from .given_arrays import read_given
 from .references import Reference, Rejected
 from .report import Remarks, Report
+from .sensitivity import rounding_effects
 from .trials import Trial, Trials
 
 __all__ = ["Report", "verify"]
 
 TOLERANCE = 1e-3
 ROUNDED_TOLERANCE = 5e-2  # for float16 or quantised numbers, which each runtime rounds in its own way
+_EXPLAINED = 0.1  # rounding explains an error if it alone makes this share of it
 
 
 class _Compared(NamedTuple):
@@ -42,7 +45,7 @@ def verify(
 ) -> Report:
     """Runs the IR at `xml`, which `options` made of `source`, on seeded inputs or on those of `--verify_with`."""
     progress("verify: load", 0)
-    check = _Check(source, Compiled(xml), options, registry)
+    check = _Check(source, xml, options, registry)
     trials: list[Trial] = []
     progress("verify: run the source", 0.1)
     for trial in check.trials():
@@ -52,8 +55,9 @@ def verify(
 
 
 class _Check:
-    def __init__(self, source: Any, compiled: Compiled, options: Options, registry: Registry) -> None:
-        self._compiled, self._options, self._remarks = compiled, options, Remarks()
+    def __init__(self, source: Any, xml: Path, options: Options, registry: Registry) -> None:
+        self._xml, self._options, self._remarks = xml, options, Remarks()
+        self._compiled = compiled = Compiled(xml)
         self._file = file = FileModel(source, options, registry)
         self._reference = Reference(source, file, registry.runtimes(file.model.format), self._remarks)
         self._answers_file = ""
@@ -87,7 +91,7 @@ class _Check:
             for trial in trials:
                 progress(len(results) / (len(settings) * len(trials)))
                 results.append((trial, setting, list(self._compare(trial, setting))))
-        counted = [(trial, setting, found) for trial, setting, found in results if self._counts(trial, found)]
+        counted = [result for result in results if self._counts(*result)]
         on_default = [x for _, setting, found in counted if not setting.threads for x in found]
         report = Report(
             self._answers_file or self._reference.name,
@@ -105,7 +109,8 @@ class _Check:
                 first = self._first_inner_divergence(trial, setting) or wrong[0]
                 return report._replace(divergence=first, node=self._file.node_of(first.tensor))
         if on_default and (precision := self._compiled.default_precision()) != "f32":
-            errors = (x.difference.error for trial in trials for x in self._compare(trial, Setting(precision)))
+            agreeing = (trial for trial, setting, _ in counted if not setting.threads)
+            errors = (x.difference.error for trial in agreeing for x in self._compare(trial, Setting(precision)))
             report = report._replace(default_precision=(precision, max(errors)))
         return self._with_outputs_described(report, on_default)
 
@@ -123,15 +128,23 @@ class _Check:
     def _wrong(self, found: Sequence[_Compared]) -> list[Difference]:
         return [x.difference for x in found if x.difference.error > self._tolerance]
 
-    def _counts(self, trial: Trial, found: Sequence[_Compared]) -> bool:
+    def _counts(self, trial: Trial, setting: Setting, found: Sequence[_Compared]) -> bool:
         """Whether the trial counts.
 
-        A mismatch does not if the source may have been misread; it is noted as not checked.
+        A mismatch does not if the source may have been misread, or rounding explains it; it is noted as not checked.
         """
-        if trial.doubt and (wrong := self._wrong(found)):
-            self._remarks.not_checked(f'the output "{wrong[0].tensor}", which differs from the source; {trial.doubt}')
+        wrong = self._wrong(found)
+        if wrong and (doubt := trial.doubt or self._blame_on_rounding(trial, setting, wrong)):
+            self._remarks.not_checked(f'the output "{wrong[0].tensor}", which differs from the source; {doubt}')
             return False
         return True
+
+    def _blame_on_rounding(self, trial: Trial, setting: Setting, wrong: Sequence[Difference]) -> str:
+        names = list(dict.fromkeys(x.tensor for x in wrong))
+        effects = rounding_effects(self._xml, trial.calls, names, trial.fed_back, setting)
+        if all(_EXPLAINED * x.error <= effects[x.tensor] < math.inf for x in wrong):
+            return f"on {trial.title.partition(';')[0]}, a change in the last bits of the weights moves it too"
+        return ""
 
     def _first_inner_divergence(self, trial: Trial, setting: Setting) -> Difference | None:
         """The earliest tensor that differs, among those that the IR still has or the user gave arrays for."""
