@@ -324,6 +324,8 @@ def _how_it_mixes(node: Node) -> str:
     match node.op:
         case ops.Reverse() | ops.ReverseSequence():
             return RUNS_BACKWARDS
+        case ops.ReduceMin() | ops.ReduceMax():
+            return "it takes the least or the greatest value of the whole sequence"
         case ops.Reduce():
             return "it sums up the whole sequence"
         case ops.Pad():
