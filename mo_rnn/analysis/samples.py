@@ -85,8 +85,9 @@ def _draw(
         )
     elif ranges or value.dtype.kind in "iub":
         array = _whole_numbers(generator, shape, ranges or [_usual_range(value.dtype)], sizes)
-    else:
-        array = np.asarray(generator.uniform(-1, 1, shape))
+    else:  # a divisor near 0, such as a speed of speech, may make a tensor of any size
+        is_divisor = any(isinstance(user.op, ops.Divide) and port == 1 for user, port in readers)
+        array = np.asarray(generator.uniform(0.5 if is_divisor else -1, 1, shape))
     # A number that the input is compared with is a setting, such as a sample rate, or a padding id. Make it occur.
     markers = [user.inputs[1 - port].constant for user, port in readers if isinstance(user.op, ops.Equal)]
     marker = next((tensor.array().item() for tensor in markers if tensor and tensor.size == 1), None)

@@ -251,3 +251,8 @@ def test_quantised_inputs_stand_for_small_numbers():
 
     for (x,) in sample_inputs(build(network, x=(np.dtype("int8"), (50,)))):
         assert -104 <= x.min() < -100 < x.max() <= -96
+
+
+def test_a_divisor_is_drawn_away_from_zero():
+    for x, speed in sample_inputs(build(lambda b, x, speed: x / b.unsqueeze(speed, 0), x=(2, 50), speed=(50,))):
+        assert x.min() < 0 and speed.min() >= 0.5
