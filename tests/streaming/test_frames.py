@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from mo_rnn import OptionError, UnsupportedError, convert_model
+from tests.cli.models import GRU_WEIGHTS, expected, model_of, request
 from tests.helpers import assert_close, floats
 
-from .models import GRU_WEIGHTS, expected, model_of, request
-from .test_streaming import assert_frames_match, conv_and_passed_state
+from .models import assert_frames_match
+from .test_chunks import conv_and_passed_state
 
 ZERO_STATE = np.zeros((1, 1, 6), np.float32)
 
