@@ -78,6 +78,10 @@ class Builder(NodeBuilder):
         for x in like:
             if dim in x.shape:
                 return self.add(ops.Gather(0), self.shape(x), [x.shape.index(dim)])
+        for size in (size for x in like for size in x.shape):
+            if line := dims.in_terms_of(dim, size):
+                multiple = self.spell(size, like) * line.factor + self.vector([line.offset])
+                return self.add(ops.FloorDivide(), multiple, line.divisor)
         atom = dims.as_atom(dim)
         if isinstance(atom, dims.Symbol):
             if atom.of_input:
