@@ -11,7 +11,7 @@ from ..errors import ShapeError, UnsupportedError
 from ..types import dims
 from ..types.dims import Shape
 from ..types.tensor import Region, Tensor
-from ..types.tensor_type import I64, DType, TensorType, common_dtype, same_dim
+from ..types.tensor_type import I64, DType, TensorType, common_dtype, same_dim, show_shape
 from .axis_map import Axis, AxisMap, Effect, Last, mixing, moved_axes, same_axes
 from .base import Op
 from .movement import END, Movement
@@ -132,6 +132,7 @@ class GatherND(Movement, ir="opset8"):
         depth = indices.shape[-1]
         if not isinstance(depth, int) or self.batch_dims + depth > data.rank:
             raise ShapeError(f"indices of {indices} cannot address {data}")
+        _check_sizes("indices", indices.shape[: self.batch_dims], data.shape[: self.batch_dims])
         return data.with_shape(indices.shape[:-1] + data.shape[self.batch_dims + depth :])
 
     def evaluate(self, data: np.ndarray, indices: np.ndarray) -> np.ndarray:
@@ -159,6 +160,12 @@ class Scatter(Op):
         return TensorType(common_dtype([data, updates]), data.shape)
 
 
+def _check_sizes(what: str, found: Shape, needed: Shape) -> None:
+    """The runtime does not load an IR in which these differ, even in a branch that no call takes."""
+    if not all(map(dims.may_equal, found, needed)):
+        raise ShapeError(f"the {what} have the sizes {show_shape(found)}, where {show_shape(needed)} are needed")
+
+
 def _scatter(data: np.ndarray, index: tuple[np.ndarray, ...], updates: np.ndarray, reduction: str) -> np.ndarray:
     result = data.copy()
     if reduction == "none":
@@ -179,6 +186,10 @@ class ScatterElements(Scatter, ir="opset12", ir_type="ScatterElementsUpdate", ir
     reduction: str = "none"
     any_layout = True
 
+    def infer(self, data: TensorType, indices: TensorType, updates: TensorType) -> TensorType:
+        _check_sizes("updates", updates.shape, indices.shape)
+        return super().infer(data, indices, updates)
+
     def evaluate(self, data: np.ndarray, indices: np.ndarray, updates: np.ndarray) -> np.ndarray:
         return _scatter(data, _element_index(indices, self.axis), updates, self.reduction)
 
@@ -191,6 +202,11 @@ class ScatterElements(Scatter, ir="opset12", ir_type="ScatterElementsUpdate", ir
 
 class ScatterND(Scatter, ir="opset15", ir_type="ScatterNDUpdate"):
     reduction: str = "none"
+
+    def infer(self, data: TensorType, indices: TensorType, updates: TensorType) -> TensorType:
+        if indices.rank and isinstance(depth := indices.shape[-1], int):
+            _check_sizes("updates", updates.shape, indices.shape[:-1] + data.shape[depth:])
+        return super().infer(data, indices, updates)
 
     def evaluate(self, data: np.ndarray, indices: np.ndarray, updates: np.ndarray) -> np.ndarray:
         return _scatter(data, tuple(np.moveaxis(indices, -1, 0)), updates, self.reduction)
