@@ -262,9 +262,7 @@ class Model:
         columns = ("Name", "Kind", "Size", "Direction", "Form", "Why not the kernel")
         rows = [(x.name, x.kind, str(x.size or ""), x.direction, x.form, x.reason) for x in self.layers]
         tables.append(Table("Recurrent layers", columns, rows))
-        notes = (
-            summary.rolling_notes(self.graph) + summary.shape_notes(self.graph) + summary.precision_notes(self.graph)
-        )
+        notes = summary.notes(self.graph)
         notes += [str(findings) for findings in (self.compression, self.tuning) if findings]
         return f'mo_rnn.Model "{self.options.model_name}"', [table for table in tables if table.rows], notes
 

@@ -118,7 +118,9 @@ def _rewrite_whole(graph: Graph, options: Options, replacers: list[Replacer]) ->
     for replacer in replacers:
         if Graph in replacer.roots:
             with blamed_on(replacer.function):
-                graph = replacer.function(graph, options) or graph
+                following = replacer.function(graph, options) or graph
+            following.runs_in_frames |= graph.runs_in_frames
+            graph = following
     return graph
 
 

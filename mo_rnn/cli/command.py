@@ -113,7 +113,13 @@ def _ends_in_checkpoint(args: argparse.Namespace) -> bool:
 
 def _destination(args: argparse.Namespace) -> tuple[Path, str | None]:
     if not args.output_model:
-        return Path(args.output_dir or ""), args.model_name
+        folder = args.output_dir or ""
+        if folder.lower().endswith((".xml", ".bin")) and not Path(folder).is_dir():
+            raise OptionError(
+                f"--output_dir (-o) takes a folder, and {folder!r} looks like a file",
+                hint=f"To name the IR, use --output_model {folder[:-4]}.xml. For a folder, end the name with a slash.",
+            )
+        return Path(folder), args.model_name
     if args.output_dir or args.model_name:
         raise OptionError("give --output_model, or else --output_dir and --model_name")
     return folder_and_name(args.output_model)
@@ -126,8 +132,7 @@ def _convert(source: Path, xml: Path, options: Options, args: argparse.Namespace
         model = api.convert(source, options, progress)
         xml = model.save(xml, progress=progress)
     lines = [*summary.describe(model.layers), *(f"state {state}" for state in model.states)]
-    lines += summary.rolling_notes(model.graph)
-    lines += [*summary.shape_notes(model.graph), *summary.precision_notes(model.graph)]
+    lines += summary.notes(model.graph)
     if args.verbose or not args.silent or args.log_level in ("INFO", "DEBUG", "NOTSET"):
         lines += [*(f"input {port}" for port in model.inputs), *(f"output {port}" for port in model.outputs)]
     lines += [str(findings) for findings in (model.compression, model.tuning) if findings]

@@ -23,10 +23,11 @@ from .variables import expose_variables, hide_pairs
 
 @replacer(Graph, phase="deploy")
 def place_state(graph: Graph, options: Options) -> Graph:
+    runs_in_frames = False
     if options.stream:
         has_variables = bool(graph.reads)
         try:
-            graph = with_hidden_state_carried(graph, options.stream, options)
+            graph, runs_in_frames = with_hidden_state_carried(graph, options.stream, options)
         except UnsupportedError as error:
             error.hint = _hint_for_own_state(error.hint, options.state_pairs, has_variables)
             raise
@@ -42,6 +43,7 @@ def place_state(graph: Graph, options: Options) -> Graph:
         expose_variables(graph)
     elif pairs:
         graph = hide_pairs(graph, named_pairs(graph, options.state_pairs))
+    graph.runs_in_frames = runs_in_frames
     return graph
 
 

@@ -30,30 +30,32 @@ from .frames import check_axes_of_one, check_no_baked_length, check_no_merged_ti
 _LONG = 1 << 20  # the proof assumes this many steps, so that no slice is clamped and sizes stay simple sums
 
 
-def with_hidden_state_carried(graph: Graph, stream: Stream, options: Options) -> Graph:
+def with_hidden_state_carried(graph: Graph, stream: Stream, options: Options) -> tuple[Graph, bool]:
     """Adds a variable for everything that must outlast a call and that the model does not pass on itself.
 
-    There are three cases. A call of one step only needs its layers' states kept. A model with its own state and a fixed
-    length may work in frames, and need nothing added. Any other must be proved causal.
+    There are three cases. A call of one step only needs its layers' states kept. A model with its own state may work in
+    frames of the length that its file fixes, and need nothing added. Any other must be proved causal.
+
+    Returns the graph, and whether it runs in frames.
     """
     model = _Streamed(graph, stream, dict(options.state_pairs))
-    has_frames = bool(model.own.values) and None not in stream.file_lengths
+    has_frames = bool(model.own.values) and None not in stream.file_lengths and stream.chunks == stream.file_lengths
     if not stream.time_axes or set(model.lengths) == {1}:
         check_axes_of_one(graph, {}, model.own, may_mix=bool(model.own.values))
         if stream.time_axes and not model.own.values:
             check_no_merged_time(graph)
         for layer in single_steps(graph, model.own, sequences=model.time):
             carry_layer_state(layer, model.own.hidden_ports(layer))
-        return graph
+        return graph, bool(model.own.values)
     if 1 in stream.file_lengths:
         check_axes_of_one(graph, model.places(), model.own, may_mix=True)
     if has_frames and passes_all_its_state(model.flows(), model.own, may_look_ahead=False):
-        return model.at_chunk_sizes()
+        return model.at_chunk_sizes(), True
     try:
-        return _proved(model, options)
+        return _proved(model, options), False
     except UnsupportedError:
         if has_frames and passes_all_its_state(model.flows(), model.own, may_look_ahead=True):
-            return model.at_chunk_sizes()
+            return model.at_chunk_sizes(), True
         raise
 
 

@@ -49,6 +49,7 @@ def ports(ports):
         (["--output_dir=ir", "--use_legacy_frontend", "--progress=True", "--silent", "--framework=onnx"], "ir/net.v1"),
         (["--output_model", "ir/asr.xml"], "ir/asr"),
         (["--output_model", "ir/asr"], "ir/asr"),
+        (["-o", "odd.XML/"], "odd.XML/net.v1"),
         (["--output_model", "ir/"], "ir/net.v1"),
     ],
 )
@@ -199,6 +200,7 @@ def test_verbose_lists_the_ports(flags, capsys):
         (["--scale", "0"], 2, "scale of 0"),
         (["--compress_to_fp16=Flase"], 2, "true or false"),
         (["--model_name", "../up"], 2, "not a file name"),
+        (["-o", "out/x.xml"], 2, "use --output_model out/x.xml"),
         (["--output_model", "a", "-n", "b"], 2, "--output_model, or else"),
         (["--transform", "Pruning"], 2, "not a supported transform"),
         (["--stateful", "--expose_states"], 2, "choose one"),

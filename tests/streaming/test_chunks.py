@@ -204,3 +204,15 @@ def test_a_delay_is_not_moved_past_a_join_with_a_repeated_vector():
         j = Concat <axis = 1> (q, r) k = Pad (j, pads) c = Conv (k, F)"""
     source = around_gru(before, V=(4, 1), F=(4, 8, 3))
     assert_streams(source, source, floats(2, 4, 12), 2, (1, 2, 7), joined_axis=0)
+
+
+@pytest.mark.parametrize("length", ["8", "2", "1", "?"])
+def test_a_frame_has_only_the_length_of_its_file(length):
+    with pytest.raises(UnsupportedError, match="looks ahead"):
+        convert_model(conv_and_passed_state([1, 1], 4), stateful=True, input=f"x[2,4,{length}]")
+
+
+@pytest.mark.parametrize("flag", ["stateful", "expose_states"])
+def test_the_summary_says_when_a_model_runs_in_frames(flag):
+    assert "runs in frames" in repr(convert_model(conv_and_passed_state([1, 1], 4), **{flag: True}))
+    assert "runs in frames" not in repr(convert_model(conv_and_passed_state([2, 0], 4), **{flag: True}))
