@@ -116,7 +116,10 @@ class _Check:
 
     def _compare(self, trial: Trial, setting: Setting) -> Iterator[_Compared]:
         names = list(dict.fromkeys(name for answers in trial.expected for name in answers))
-        for got, answers in zip(self._compiled.run(trial.calls, names, trial.fed_back, setting), trial.expected):
+        results = self._compiled.run(trial.calls, names, trial.fed_back, setting)
+        if trial.is_one_sequence:
+            results = [{name: x.from_chunks([got[name] for got in results]) for name, x in trial.expected[0].items()}]
+        for got, answers in zip(results, trial.expected):
             for name, answer in answers.items():
                 if name in self._file.outputs and answer.is_merged_beside_a_one(got[name].shape):
                     self._remarks.not_checked(f"which axis of the output {name!r} is the batch")
@@ -158,11 +161,11 @@ class _Check:
 
     def _with_outputs_described(self, report: Report, compared: Sequence[_Compared]) -> Report:
         unvaried, labels = [], {}
-        for name, output in self._file.outputs.items():
+        for name in self._file.outputs:
             own = [x for x in compared if x.difference.tensor == name]
             if own and not has_varied([x.expected for x in own]):
                 unvaried.append(name)
-            if own and all(holds_class_scores(output, x.expected) for x in own):
+            if own and all(holds_class_scores(x.expected) for x in own):
                 agreeing = np.concatenate([(x.got.argmax(-1) == x.expected.argmax(-1)).ravel() for x in own])
                 labels[name] = (int(agreeing.sum()), agreeing.size)
         return report._replace(unvaried=unvaried, labels=labels)

@@ -8,9 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import ops
-from ..graph.graph import Value
-
 
 class Difference(NamedTuple):
     tensor: str
@@ -66,6 +63,18 @@ class Answer(NamedTuple):
             return None
         return np.stack(self.parts) if self.parts[1:] else self.parts[0]
 
+    def from_chunks(self, chunks: Sequence[np.ndarray]) -> np.ndarray:
+        """What a stream's `chunks` give for the whole sequence, in the form nearest to this answer.
+
+        That is the last chunk, for an output with no time axis, or else all of them joined.
+        """
+
+        def error(whole: np.ndarray) -> float:
+            expected = self.joined_like(whole)
+            return math.inf if expected is None else difference("", whole, expected).error
+
+        return min([chunks[-1], *_joined_in_time(chunks)], key=error)
+
     def is_merged_beside_a_one(self, shape: tuple[int, ...]) -> bool:
         """Whether `shape` has the rows merged into a longer axis, though an axis of size 1 may be the batch."""
         own = self.parts[0].shape
@@ -89,6 +98,16 @@ class Answer(NamedTuple):
                     yield np.take(joined, range(self.rows), axis)
 
 
+def _joined_in_time(chunks: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    """Every way to join the chunks along one axis. That axis may hold several sequences end to end."""
+    for axis in range(chunks[0].ndim):
+        if len({(x.shape[:axis], x.shape[axis + 1 :]) for x in chunks}) == 1:
+            common = math.gcd(*(x.shape[axis] for x in chunks))
+            for count in (count for count in range(1, common + 1) if common % count == 0):
+                sequences = zip(*(np.split(x, count, axis) for x in chunks))
+                yield np.concatenate([part for sequence in sequences for part in sequence], axis)
+
+
 def has_varied(arrays: Sequence[np.ndarray]) -> bool:
     """Whether an output differs from call to call; or after a single call, from element to element."""
     first, *others = arrays
@@ -99,13 +118,9 @@ def has_varied(arrays: Sequence[np.ndarray]) -> bool:
     )
 
 
-def holds_class_scores(output: Value | None, array: np.ndarray) -> bool:
-    """Whether its last axis holds probabilities or their logarithms, or comes straight from a dense layer."""
+def holds_class_scores(array: np.ndarray) -> bool:
+    """Whether its last axis holds probabilities or their logarithms. Raw scores cannot be told from a regression's."""
     if array.dtype.kind != "f" or array.ndim == 0 or array.shape[-1] < 2 or not array.size:
         return False
     with np.errstate(all="ignore"):
-        if any(x.min() >= 0 and np.allclose(x.sum(-1), 1, atol=0.02) for x in (array, np.exp(array))):
-            return True
-    if output and output.made_by(ops.Add):
-        output = next((x for x in output.node.inputs if x and not x.constant), None)
-    return bool(output and output.made_by(ops.MatMul) and output.node.inputs[1].constant)
+        return any(x.min() >= 0 and np.allclose(x.sum(-1), 1, atol=0.02) for x in (array, np.exp(array)))

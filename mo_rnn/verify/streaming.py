@@ -36,15 +36,15 @@ class Stream:
     ) -> None:
         self._reference, self._interface, self._compiled, self._options = reference, interface, compiled, options
         self._file, self._tolerance = reference.file, tolerance
-        self._is_asked = options.stateful or options.expose_states
-        self.has_state = bool(self._is_asked or compiled.states or self._file.graph.reads)
+        self.is_asked = options.stateful or options.expose_states
+        self.has_state = bool(self.is_asked or compiled.states or self._file.graph.reads)
         self.pairs = {self._file.port_named(x): self._file.port_named(y) for x, y in options.state_pairs}
         self._has_added_state = len(compiled.states) > len(interface.hidden) + len(self._file.graph.reads)
         self.recurrence: Recurrence | None = None
         self.unchecked: list[str] = []
         self.doubt = ""  # why a mismatch may be our misreading of the source
         self._starts: dict[tuple[tuple[int, ...], ...], Arrays] = {}
-        if not self._is_asked and (lost := [name for name in interface.hidden if name not in self.pairs]):
+        if not self.is_asked and (lost := [name for name in interface.hidden if name not in self.pairs]):
             raise ConversionError(f"verification failed: the IR lacks the input {lost[0]!r}")
 
     def run(self, call: Arrays) -> Arrays:
@@ -64,7 +64,7 @@ class Stream:
 
     def learn(self, calls: Sequence[Arrays]) -> None:
         """From three calls of one size."""
-        if not self._is_asked:
+        if not self.is_asked:
             return
         self.run(calls[0])
         recurrence = self._find_recurrence(calls)

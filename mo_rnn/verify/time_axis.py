@@ -34,6 +34,11 @@ class Time(NamedTuple):
         sequences = {name: np.concatenate([call[name] for call in calls], axis) for name, axis in self.axes.items()}
         return self._counted(calls[0] | sequences)
 
+    def cut(self, call: Arrays, lengths: Sequence[int]) -> list[Arrays]:
+        """The call's sequences in chunks of these `lengths`."""
+        ends = itertools.pairwise([0, *itertools.accumulate(lengths)])
+        return [call | {name: call[name].take(range(*x), axis) for name, axis in self.axes.items()} for x in ends]
+
     def _counted(self, call: Arrays) -> Arrays:
         return call | {name: np.full_like(call[name], self.length(call)) for name in self.counters}
 

@@ -38,6 +38,7 @@ class Trial(NamedTuple):
     manner: str = ""  # how the source was run
     doubt: str = ""  # why a mismatch would not prove the IR wrong
     inner: Callable[[Sequence[str]], Sequence[Answers]] | None = None  # answers the first call for further tensors
+    is_one_sequence: bool = False  # then `expected` has one entry, for the outputs of all calls joined
 
     @property
     def title(self) -> str:
@@ -71,7 +72,12 @@ class Trials:
         lengths, interface = self._resizing.lengths, self.interface
         short = self._short(at_file_sizes=())
         if lengths and not any(self._resizing.is_freed(sizes) for sizes, _ in short):
-            self._remarks.not_checked(f"the new size of {_named(lengths)}: {self._why()}")
+            why = self._why()
+            if parted := self._parts_of_file_length():
+                self._remarks.not_checked(f"a stream of more than {self._file.fixed[lengths[0]]} steps: {why}")
+                yield from parted
+                return
+            self._remarks.not_checked(f"the new size of {_named(lengths)}: {why}")
             if not short and interface.takes({axis: self._file.fixed[axis] for axis in lengths}):
                 short = self._short(at_file_sizes=lengths)
         elif not short and interface.resized:
@@ -129,6 +135,49 @@ class Trials:
             if not found:
                 break
         return found
+
+    def _parts_of_file_length(self) -> list[Trial]:
+        """Trials for a stream whose source takes only the file's length: the IR gets that length in chunks."""
+        axes, interface = self._resizing.lengths, self.interface
+        time = Time(dict(axes))
+        has_one_length = len(time.axes) == len(axes) and len({self._file.fixed[axis] for axis in axes}) == 1
+        # Integers beside the sequences may be lengths, which count within each chunk.
+        may_count = any(self._file.inputs[name].dtype.kind in "iu" for name in interface.inputs - time.axes.keys())
+        if not (self.stream.is_asked and has_one_length) or may_count or not (chunks := self._adding_up(axes)):
+            return []
+        attempts = (functools.partial(self._in_chunks, time, chunks, seed=seed) for seed in range(2))
+        found = (self._first_taken(interface.candidates(n, axes), attempt) for n, attempt in enumerate(attempts))
+        return [trial for taken in found for _, trial in taken]
+
+    def _adding_up(self, axes: Sequence[Axis]) -> list[int]:
+        """Several chunk lengths that the IR takes and that add up to the file's. They are uneven if they can be."""
+        total = self._file.fixed[axes[0]]
+        uneven = [length for length in (total // 2, 1, total - total // 2 - 1) if length]
+        even = ([total // count] * count for count in range(2, total + 1) if total % count == 0)
+        taken = (x for x in (uneven, *even) if all(self.interface.takes(dict.fromkeys(axes, n)) for n in x))
+        return next((chunks for chunks in taken if len(chunks) > 1), [])
+
+    def _in_chunks(self, time: Time, chunks: Sequence[int], sizes: Sizes, seed: int) -> Trial:
+        self._learn(sizes)
+        if self.stream.recurrence and self.stream.recurrence.time.axes != time.axes:
+            raise Rejected("time runs along another axis")
+        preprocessing, whole = self.interface.preprocessing, self.interface.raw(self.interface.draw(sizes, seed))
+        source_call = {name: preprocessing.apply(name, x) for name, x in whole.items()}
+        return Trial(
+            [
+                {name: preprocessing.to_ir_layout(name, x) for name, x in call.items()}
+                for call in time.cut(whole, chunks)
+            ],
+            self._answers([source_call], self.interface.outputs),
+            self._fed_back(),
+            f"; the source ran on the whole sequence of {sum(chunks)} steps",
+            self._resizing.doubt or self.stream.doubt,
+            is_one_sequence=True,
+        )
+
+    def _fed_back(self) -> dict[str, str]:
+        """The pairs that the IR leaves to its caller."""
+        return {name: output for name, output in self.stream.pairs.items() if name in self.interface.inputs}
 
     def _suits_freed_source(self, sizes: Sizes) -> bool:
         """Whether each freed length is usable.
@@ -233,7 +282,7 @@ class Trials:
         return Trial(
             [{name: preprocessing.to_ir_layout(name, x) for name, x in call.items()} for call in raw[: len(expected)]],
             expected,
-            {name: output for name, output in stream.pairs.items() if name in self.interface.inputs},
+            self._fed_back(),
             manner and f"; the source ran {manner}",
             resizing.doubt or stream.doubt,
             functools.partial(self._answers, calls[:1]),

@@ -118,3 +118,20 @@ def test_a_cache_of_free_batch_does_not_start_empty(tmp_path):
     nodes = [node("Concat", "cache x", "y", axis=1), node("Slice", "y at1 at999 at1", "next")]
     source = model(tmp_path, nodes, {"x": ["n", 1], "cache": ["n", 3]}, ["y", "next"])
     assert checked(source, source, pairs(cache="next"), **STATEFUL).verified
+
+
+@pytest.mark.parametrize("length", ["1", "4", "?"])
+@pytest.mark.parametrize("output", ["y", "rows", "last"])
+def test_chunks_add_up_to_a_length_that_the_file_holds(tmp_path, length, output):
+    nodes = [
+        node("Reshape", "x target", "same"),
+        *gru("same", h="last"),
+        node("Transpose", "y", "by_row", perm=[1, 0, 2]),
+        node("Reshape", "by_row merged", "rows"),
+    ]
+    source = model(tmp_path, nodes, {"x": [8, 2, 4]}, [output], target=np.array([8, 2, 4]), merged=np.array([-1, 4]))
+    resized = {"input": f"x[{length},2,4]"}
+    result = checked(source, source, resized | STATEFUL, **resized, **STATEFUL)
+    assert result.passed and "whole sequence of 8 steps" in result.trials[0]
+    assert len(result.unchecked) == 1 and "more than 8 steps" in result.unchecked[0]
+    assert not checked(source, source, resized, **resized, **STATEFUL).passed  # this IR forgets its state

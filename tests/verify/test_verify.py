@@ -220,6 +220,9 @@ def test_the_tolerance_is_the_users(chain):
 
 def test_labels_are_compared_for_class_scores_only(chain, tmp_path):
     assert not report(chain).labels
+    (tmp_path / "dense").mkdir()
+    regression = save_model(tmp_path / "dense", [node("MatMul", "x w", "y")], {"x": [5, 4]}, w=floats(4, 3))
+    assert not report(regression).labels
     source = save_model(tmp_path, [node("Softmax", "x", "y")], {"x": [5, 4]})
     assert report(source).labels == {"y": (10, 10)}
     (tmp_path / "other").mkdir()
