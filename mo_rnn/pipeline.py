@@ -119,7 +119,7 @@ def _rewrite_whole(graph: Graph, options: Options, replacers: list[Replacer]) ->
         if Graph in replacer.roots:
             with blamed_on(replacer.function):
                 following = replacer.function(graph, options) or graph
-            following.runs_in_frames |= graph.runs_in_frames
+            following.remarks = list(dict.fromkeys(graph.remarks + following.remarks))
             graph = following
     return graph
 

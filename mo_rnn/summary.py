@@ -100,16 +100,7 @@ def usual_shapes(graph: Graph) -> Mapping[str, Shape]:
 
 def notes(graph: Graph) -> list[str]:
     """The lines that follow the layers and the states."""
-    return [*frame_notes(graph), *rolling_notes(graph), *shape_notes(graph), *precision_notes(graph)]
-
-
-def frame_notes(graph: Graph) -> list[str]:
-    """A line that says so if a stream is not proved to give what the whole sequence gives."""
-    note = (
-        "The model runs in frames: each call gives what the source gives with its state fed back. "
-        "One call on the whole sequence may give something else."
-    )
-    return [note] if graph.runs_in_frames else []
+    return [*graph.remarks, *rolling_notes(graph), *shape_notes(graph), *precision_notes(graph)]
 
 
 def shape_notes(graph: Graph) -> list[str]:

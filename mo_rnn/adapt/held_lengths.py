@@ -9,12 +9,12 @@ up at a free length, since any of them might be empty. Those Slices tell the len
 from __future__ import annotations
 
 import bisect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from .. import ops
 from ..analysis.axes import Flow
 from ..analysis.layers import sequence_axes, steps_along
 from ..analysis.roles import InputAxis, Roles
+from ..analysis.step_picks import FEWEST_STEPS, step_picks, takes_one_step
 from ..errors import OptionError
 from ..graph.graph import Graph, Node, ancestors
 from ..types import dims
@@ -24,7 +24,6 @@ from .rolled import fixed_cuts, rolled_layers
 from .survey import Surveyor
 
 _LONGEST = 1 << 30
-_FEWEST_STEPS = 3  # of a chain that is rolled up
 
 
 def drops_steps(graph: Graph, sizes: InputSizes) -> bool:
@@ -48,6 +47,31 @@ def held_lengths(surveyor: Surveyor) -> dict[InputAxis, range]:
     return {axis: lengths[axis] for axis in longest if roles.is_stepped(axis, rolled_layers(trial))}
 
 
+def picked_steps_remarks(graph: Graph, sizes: InputSizes) -> Iterator[str]:
+    """Warns of each free axis that reaches the outputs only through a fixed number of steps, read one by one.
+
+    A trace does that, but so does an author who reads the last few steps. So the length stays as the file has it.
+    """
+    picks, chains = [*step_picks(graph), *step_picks(graph, from_end=True)], rolled_layers(graph)
+    roles = Roles(graph, {})
+    for axis in filter(sizes.is_free_in_file, roles.axes() if picks or chains else ()):
+        places, readers = roles.flow(axis).places, {}
+        for x, number, nodes in picks:
+            if x in places and places[x].axis == number and x.shape[number] != len(nodes):
+                readers |= dict.fromkeys(nodes, len(nodes))
+        for chain in chains:
+            count = chain.origin.unrolled_steps
+            is_capped = all(dims.at_most(x.shape[number], count) for x, number in sequence_axes(chain))
+            if steps_along(chain, places) and is_capped and (sizes.wanted(axis) is None or roles.size(axis) != count):
+                readers[chain] = count
+        unpicked = ancestors(graph.results, stop={x for node in readers for x in node.outputs})
+        if readers and roles.inputs[axis.input].node not in unpicked:
+            yield (
+                f"The file calls {axis} free, but reads just {max(readers.values())} steps along it, one by one. "
+                "If it was traced, it is right only at the length of that trace."
+            )
+
+
 def _cuts_for_chains(roles: Roles, sizes: InputSizes) -> dict[InputAxis, dict[Node, range]]:
     """For each free axis, the Slices that cut a chain's steps out of it, with the steps that each takes."""
     chains, singles, found = rolled_layers(roles.graph), _single_step_slices(roles.graph), {}
@@ -63,13 +87,8 @@ def _cuts_for_chains(roles: Roles, sizes: InputSizes) -> dict[InputAxis, dict[No
 
 def _single_step_slices(graph: Graph) -> set[Node]:
     """The Slices such as `x[t : t + 1]` along free axes, if there are enough of them for a chain."""
-    found = set()
-    for node in graph:
-        if isinstance(node.op, ops.Slice) and not isinstance(node.output.shape[node.op.axis], int):
-            start, stop = (x.scalar for x in node.inputs[1:])
-            if isinstance(start, int) and stop == start + 1:
-                found.add(node)
-    return found if len(found) >= _FEWEST_STEPS else set()
+    found = {node for node in graph if takes_one_step(node) and not isinstance(node.output.shape[node.op.axis], int)}
+    return found if len(found) >= FEWEST_STEPS else set()
 
 
 def _is_really_free(graph: Graph, flow: Flow, layers: Sequence[Node], cuts: Mapping[Node, range]) -> bool:

@@ -15,7 +15,7 @@ from ..options import Options
 from ..source.extraction import Extraction
 from ..types.dims import Dim
 from .batch import with_new_batch
-from .held_lengths import drops_steps, held_lengths
+from .held_lengths import drops_steps, held_lengths, picked_steps_remarks
 from .input_sizes import InputSizes
 from .interface import declared_inputs, extract_model, input_specs
 from .resizing.sizes import input_dim
@@ -39,6 +39,7 @@ def recognised(extraction: Extraction, options: Options, phases: Phases) -> tupl
             raise
     else:
         if not (drops_steps(graph, sizes) and (held := held_lengths(surveyor))):
+            graph.remarks += picked_steps_remarks(graph, sizes)
             return graph, planned
     sizes.hold(held)
     return _at_wanted_sizes(surveyor._replace(options=options.replace(input=sizes.specs_with({}))))

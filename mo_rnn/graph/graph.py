@@ -174,7 +174,7 @@ class Graph(_MultiDiGraph):
         self.reads: dict[str, Node] = {}  # the ReadValue and the Assign of each variable
         self.assigns: dict[str, Node] = {}
         self.has_float64 = False  # as in `SourceModel`; it is set for the summary
-        self.runs_in_frames = False  # the deploy phase sets it for the summary
+        self.remarks: list[str] = []  # lines for the summary, which the pipeline hands on to the graph's copies
         self.metadata: dict[str, Any] = {}  # the source model's; it is set for the emitter
         self.carried = 0  # in a loop's body, how many states follow the first input and the first output
         self.captures: dict[Value, Value] = {}  # in a body, what an input stood for when the body was built

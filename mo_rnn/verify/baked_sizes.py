@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import ops
+from ..analysis.step_picks import step_picks
 from ..graph.graph import Graph, Node, Value
 from ..types import dims
 from ..types.dims import Dim, Symbol
@@ -25,8 +26,8 @@ class BakedSize(NamedTuple):
 
 def baked_sizes(graph: Graph, old: Mapping[Symbol, int], kept: Collection[str]) -> Iterator[BakedSize]:
     """`old` has the file's size for each freed symbol. The numbers of the nodes in `kept` stay; "*" is all."""
-    for size, steps in spelled_steps(graph):
-        if len(steps) in _old_sizes(size, old):
+    for x, axis, steps in step_picks(graph):
+        if len(steps) in _old_sizes(x.shape[axis], old):
             yield BakedSize(steps[-1], is_forced=True)
     for node in graph.all_nodes():
         inputs = [x for x in node.inputs if x]
@@ -39,18 +40,6 @@ def baked_sizes(graph: Graph, old: Mapping[Symbol, int], kept: Collection[str]) 
             continue
         elif _is_position(node, old) or any(_may_follow(node, size, size in met) for size in old.values() if size > 1):
             yield BakedSize(node, is_forced=False)
-
-
-def spelled_steps(graph: Graph) -> Iterator[tuple[Dim, list[Node]]]:
-    """Finds unrolled axes, whose first three or more steps are read one by one. Yields each size with its readers."""
-    taken: dict[tuple[Value, int], dict[Dim | None, Node]] = {}
-    for node in graph.all_nodes():
-        is_one_slice = isinstance(node.op, ops.Slice) and node.inputs[2].scalar == (node.inputs[1].scalar or 0) + 1
-        if is_one_slice or isinstance(node.op, ops.Gather):
-            taken.setdefault((node.inputs[0], node.op.axis), {})[node.inputs[1].scalar] = node
-    for (x, axis), nodes in taken.items():
-        if len(steps := list(itertools.takewhile(nodes.__contains__, itertools.count()))) >= 3:
-            yield x.shape[axis], [nodes[step] for step in steps]
 
 
 def _old_sizes(dim: Dim, old: Mapping[Symbol, int]) -> set[int]:

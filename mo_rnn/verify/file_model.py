@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import ops, pipeline
 from ..adapt.interface import extract_model, input_specs
+from ..analysis.step_picks import step_picks
 from ..errors import ConversionError
 from ..graph.graph import Graph, Value
 from ..options import Dimension, InputSpec, Options
@@ -19,7 +20,6 @@ from ..source.model import SourceGraph, SourceInput
 from ..types.dims import Dim
 from ..types.tensor import Derived, Tensor
 from ..types.tensor_type import F32, DType
-from .baked_sizes import spelled_steps
 from .compiled import Arrays
 
 Axis: TypeAlias = tuple[str, int]  # an input's name, and one of its axes
@@ -62,7 +62,7 @@ class FileModel:
         with contextlib.suppress(ConversionError):
             graph = extract_model(self._extraction, self._options.replace(input=tuple(as_declared)))
             lengths: dict[Dim, int | None] = {
-                size: len(steps) for size, steps in spelled_steps(graph) if not isinstance(size, int)
+                x.shape[axis]: len(steps) for x, axis, steps in step_picks(graph) if not isinstance(x.shape[axis], int)
             }
             for node in graph.parameters:
                 declared = self._declared[name := node.op.name]

@@ -20,6 +20,11 @@ from mo_rnn.plugin import (
 from .streaming import with_hidden_state_carried
 from .variables import expose_variables, hide_pairs
 
+_IN_FRAMES = (
+    "The model runs in frames: each call gives what the source gives with its state fed back. "
+    "One call on the whole sequence may give something else."
+)
+
 
 @replacer(Graph, phase="deploy")
 def place_state(graph: Graph, options: Options) -> Graph:
@@ -43,7 +48,7 @@ def place_state(graph: Graph, options: Options) -> Graph:
         expose_variables(graph)
     elif pairs:
         graph = hide_pairs(graph, named_pairs(graph, options.state_pairs))
-    graph.runs_in_frames = runs_in_frames
+    graph.remarks += [_IN_FRAMES] if runs_in_frames else []
     return graph
 
 

@@ -273,3 +273,22 @@ def test_ids_fed_as_floats_stay_exact_in_bfloat16(tmp_path):
     marked = {layer.get("type") for layer in layers if layer.find("rt_info/attribute[@name='precise']") is not None}
     assert marked >= {"Parameter", "Reshape", "Subtract", "Convert"} and "Gather" not in marked
     assert request(model, precision="bf16").infer([x])[0].tolist() == list(range(4000, 4016))
+
+
+def scaled_sum(op_type, factor):
+    body = f"s = ReduceSum <keepdims = 0> (x, one) [share] y = {op_type} (s, factor)"
+    return lambda n, t: (body, {"one": [1], "factor": np.float32(factor(t))})
+
+
+@pytest.mark.parametrize("network", [scaled_sum("Div", lambda t: 2 * t), scaled_sum("Mul", lambda t: 3 / t)])
+def test_a_multiple_of_the_length_that_shrinks_a_sum_is_in_doubt(network):
+    with pytest.raises(OptionError, match='"share": the factor'):
+        assert_resizes(network, 1, True)
+    assert_resizes(network, 1, True, resize_follow="share")
+
+
+def test_any_other_share_of_a_sum_can_only_stay():
+    with pytest.raises(OptionError, match="the factor 6, which can only stay"):
+        assert_resizes(scaled_sum("Div", lambda t: t + 1), 1, True)
+    assert_resizes(scaled_sum("Div", lambda t: 6), 1, True, resize_keep="share")
+    assert_resizes(scaled_sum("Mul", lambda t: 6), 1, True)

@@ -274,7 +274,8 @@ def test_single_steps_that_are_no_chain_leave_the_length_free(tmp_path):
         a, b, c = (net.slice(x, 1, step, step + 1) for step in range(3))
         return net.add(x, net.mul(net.sub(a, b), c))
 
-    _, compiled = converted(written(taps, 3, "T"), tmp_path)
+    model, compiled = converted(written(taps, 3, "T"), tmp_path)
+    assert "one by one" not in repr(model)
     assert_close(run(compiled, x := floats(2, 9, WIDTH)), expected(taps, x))
 
 
@@ -387,3 +388,16 @@ def test_the_search_grows_linearly(differs, monkeypatch):
         return len(tried)
 
     assert 0 < pairs_tried(40) < 2.2 * pairs_tried(20)
+
+
+@pytest.mark.parametrize("length", [None, "x[2,9,4]"])
+@pytest.mark.parametrize(("positions", "rolls"), [(range(-5, 0), True), (range(-5, 0), False), (range(5), False)])
+def test_the_summary_warns_of_steps_that_are_picked_from_a_free_length(positions, rolls, length):
+    def picks(net, x, steps):
+        h = pick(net, x, positions[0])
+        for position, name in zip(positions[1:], ["Tanh"] * 4 if rolls else ["Tanh", "Sigmoid", "Abs", "Sin"]):
+            h = net.op(name, net.add(h, pick(net, x, position)))
+        return h
+
+    assert "steps along it, one by one" in repr(mo_rnn.convert_model(written(picks, 5, "T"), input=length))
+    assert "one by one" not in repr(mo_rnn.convert_model(written(picks, 5, 5)))

@@ -263,7 +263,7 @@ class Doubter:
         if number is None:
             return None
         if isinstance(op, ops.Multiply | ops.Divide | ops.FloorDivide | ops.Power):
-            return self._factor(inputs, port, number)
+            return self._factor(inputs, port, number) or self._share_of_sum(op, inputs, port, number)
         if isinstance(op, ops.Add | ops.Subtract) and (doubt := self._logarithm(inputs, port, number)):
             return doubt
         other = next(x for x in inputs[:port] + inputs[port + 1 :] if x.dtype != BOOL or len(inputs) == 2)
@@ -299,6 +299,29 @@ class Doubter:
             f"the factor {number:.6g}",
             self._replacing(inputs, port, lambda: form.build(b, b.cast(b.scalar(count), F32))),
         )
+
+    def _share_of_sum(self, op: ops.Elementwise, inputs: list[Any], port: int, number: float) -> Doubt | None:
+        """Doubts any factor that shrinks a sum over the steps, since a mean is spelt so.
+
+        It can follow if it is 1/T times or over a whole number. Any other, such as 1 / (T + 1), hides its formula.
+        """
+        is_divisor = isinstance(op, ops.Divide) and port == 1
+        total = inputs[1 - port].behind(ops.Reshaping | ops.Transpose | ops.Convert)
+        if not (number and (is_divisor or isinstance(op, ops.Multiply)) and total.made_by(ops.ReduceSum)):
+            return None
+        summed = (total.node.inputs[0].shape[axis] for axis in total.node.op.axes)
+        count = dims.product([size for size in summed if size in self.counts])
+        old, share = self.resized.old(count), abs(1 / number if is_divisor else number)
+        if count not in self.resized or not isinstance(old, int) or share >= 1:
+            return None
+
+        def followed() -> Value:
+            growth = self.b.cast(self.b.scalar(count), F32) / old
+            return growth * number if is_divisor else number / growth
+
+        multiple = max(share * old, 1 / (share * old))
+        is_whole = old > 1 and math.isclose(multiple, round(multiple), rel_tol=1e-6)
+        return Doubt(f"the factor {number:.6g}", self._replacing(inputs, port, followed) if is_whole else None)
 
 
 def _signed_logarithm(b: Builder, count: Dim, sign: float) -> Value:
