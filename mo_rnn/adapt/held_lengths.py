@@ -3,16 +3,17 @@
 Tracing unrolls a Python loop at the example's length. Once the steps are rolled up, a Slice cuts just so many steps
 out of the free axis, and any other length would silently lose steps or lack them. The lengths at which that Slice
 drops nothing are the ones that the file may have been traced at. Steps that each have a Slice of their own do not roll
-up at a free length, since any of them might be empty. Those Slices tell the lengths in the same way.
+up at a free length, since any of them might be empty. Those Slices tell the lengths in the same way. So does a Reshape
+whose target spells the length.
 """
 
 from __future__ import annotations
 
-import bisect
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..analysis.axes import Flow
 from ..analysis.layers import sequence_axes, steps_along
+from ..analysis.pinned_sizes import LONGEST, first_reaching, pinned_sizes
 from ..analysis.roles import InputAxis, Roles
 from ..analysis.step_picks import FEWEST_STEPS, step_picks, takes_one_step
 from ..errors import OptionError
@@ -23,12 +24,11 @@ from .input_sizes import InputSizes
 from .rolled import fixed_cuts, rolled_layers
 from .survey import Surveyor
 
-_LONGEST = 1 << 30
 
-
-def drops_steps(graph: Graph, sizes: InputSizes) -> bool:
-    """Whether a chain may read only a fixed number of steps of an axis that the file calls free."""
-    return bool(_cuts_for_chains(Roles(graph, {}), sizes))
+def may_hold_length(graph: Graph, sizes: InputSizes) -> bool:
+    """Whether a chain or a Reshape may take only a fixed number of steps of an axis that the file calls free."""
+    roles = Roles(graph, {})
+    return bool(_pinned_axes(roles, sizes) or _cuts_for_chains(roles, sizes))
 
 
 def held_lengths(surveyor: Surveyor) -> dict[InputAxis, range]:
@@ -39,12 +39,18 @@ def held_lengths(surveyor: Surveyor) -> dict[InputAxis, range]:
         return {}
     roles, kept = Roles(graph, {}), surveyor.options.resize_keep
     lengths = {axis: _lengths(roles.size(axis), cuts, kept) for axis, cuts in _cuts_for_chains(roles, sizes).items()}
+    pinned = _pinned_axes(roles, sizes)
     longest = {axis: own[-1] for axis, own in lengths.items() if own}
     # The proof: the file can be read at that length, and a chain then steps along the axis.
     if not (longest and (trial := surveyor.literal(as_in_file | longest, "front", "middle"))):
-        return {}
+        return pinned
     roles = Roles(trial, {})
-    return {axis: lengths[axis] for axis in longest if roles.is_stepped(axis, rolled_layers(trial))}
+    return {axis: lengths[axis] for axis in longest if roles.is_stepped(axis, rolled_layers(trial))} | pinned
+
+
+def _pinned_axes(roles: Roles, sizes: InputSizes) -> dict[InputAxis, range]:
+    pinned = pinned_sizes(roles.graph)
+    return {x: pinned[roles.size(x)] for x in roles.axes() if roles.size(x) in pinned and sizes.is_free_in_file(x)}
 
 
 def picked_steps_remarks(graph: Graph, sizes: InputSizes) -> Iterator[str]:
@@ -122,15 +128,6 @@ def _lengths(length: Dim, cuts: Mapping[Node, range], kept: Sequence[str]) -> ra
                 node=cut.origin.label,
                 hint='Give the sizes that it was exported at with --input, or keep these steps with --resize_keep "*".',
             )
-        first = max(first, _first_length(alone, symbol, steps[-1] + 1))
-        end = max(end, _first_length(alone, symbol, steps[-1] + steps.step + 1))
-    return range(first, end if end < _LONGEST else first)
-
-
-def _first_length(size: Dim, length: dims.Symbol, least: int) -> int:
-    """The smallest `length` at which `size` reaches `least`."""
-
-    def reaches(number: int) -> bool:
-        return dims.at_most(least, dims.substitute(size, {length: number}))
-
-    return bisect.bisect_left(range(_LONGEST), True, key=reaches)
+        first = max(first, first_reaching(alone, symbol, steps[-1] + 1))
+        end = max(end, first_reaching(alone, symbol, steps[-1] + steps.step + 1))
+    return range(first, end if end < LONGEST else first)

@@ -15,13 +15,18 @@ from ..options import Options
 from ..source.extraction import Extraction
 from ..types.dims import Dim
 from .batch import with_new_batch
-from .held_lengths import drops_steps, held_lengths, picked_steps_remarks
+from .held_lengths import may_hold_length, held_lengths, picked_steps_remarks
 from .input_sizes import InputSizes
 from .interface import declared_inputs, extract_model, input_specs
 from .resizing.sizes import input_dim
 from .rolled import rolled_layers
 from .stream_plan import plan_stream, survey_with_free_time
 from .survey import Phases, Survey, Surveyor
+
+_ONE_STEP = (
+    "The file holds a single step. What its exporter folded away at that length, such as positions or a loop over "
+    "time, is missing from the IR. An export with a free length shows those."
+)
 
 
 def recognised(extraction: Extraction, options: Options, phases: Phases) -> tuple[Graph, Options]:
@@ -38,7 +43,7 @@ def recognised(extraction: Extraction, options: Options, phases: Phases) -> tupl
         if not ((options.input or _streams(options)) and (held := held_lengths(surveyor))):
             raise
     else:
-        if not (drops_steps(graph, sizes) and (held := held_lengths(surveyor))):
+        if not (may_hold_length(graph, sizes) and (held := held_lengths(surveyor))):
             graph.remarks += picked_steps_remarks(graph, sizes)
             return graph, planned
     sizes.hold(held)
@@ -71,7 +76,16 @@ def _at_wanted_sizes(surveyor: Surveyor) -> tuple[Graph, Options]:
         found = survey_with_free_time(surveyor, old_batch, plan) or surveyor.survey(old_batch)
     elif not batch_axes or found.inputs != sizes.specs_with(old_batch):
         found = surveyor.survey(old_batch, is_final=not batch_axes)
-    return (_at_new_batch(surveyor, found, batch_axes) if batch_axes else found.graph), surveyor.options
+    graph = _at_new_batch(surveyor, found, batch_axes) if batch_axes else found.graph
+    graph.remarks += [_ONE_STEP] if _extends_one_step(surveyor, graph, batch_axes) else []
+    return graph, surveyor.options
+
+
+def _extends_one_step(surveyor: Surveyor, graph: Graph, batch_axes: Sequence[InputAxis]) -> bool:
+    """Whether the IR stands for a sequence of several steps, of which the file shows one and no state."""
+    sizes, stream = surveyor.sizes, surveyor.options.stream
+    is_streamed = stream and set(stream.file_lengths) <= {1} and not (surveyor.options.state_pairs or graph.reads)
+    return bool(is_streamed) or any(sizes.in_file(axis) == 1 for axis in sizes.changed if axis not in batch_axes)
 
 
 def _first_survey(surveyor: Surveyor) -> Survey:

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import ops, pipeline
 from ..adapt.interface import extract_model, input_specs
+from ..analysis.pinned_sizes import pinned_sizes
 from ..analysis.step_picks import step_picks
 from ..errors import ConversionError
 from ..graph.graph import Graph, Value
@@ -40,7 +41,7 @@ class FileModel:
         self.specs = input_specs(model, options)
         self._declared = {x.name: x for x in model.graph.inputs}
         self._declared |= self._cuts()
-        self._fix_unrolled_lengths()
+        self._fix_held_lengths()
         own = {name: _at_own_sizes(spec, self._declared[name]) for name, spec in self.specs.items()}
         self._frozen = {name: spec for name, spec in own.items() if spec.value is not None}
         self.graph = graph = extract_model(self._extraction, self._options.replace(input=tuple(own.values())))
@@ -54,8 +55,8 @@ class FileModel:
             if size is not None
         }
 
-    def _fix_unrolled_lengths(self) -> None:
-        """Treats a length as fixed if the file declares it free but unrolls its steps, since it runs at no other."""
+    def _fix_held_lengths(self) -> None:
+        """Treats a length as fixed if the file declares it free but runs at no other: it unrolls or reshapes it."""
         if all(None not in (x.shape or ()) for x in self._declared.values()):
             return
         as_declared = [x.replace(shape=None) if self._declared[name].shape else x for name, x in self.specs.items()]
@@ -64,6 +65,7 @@ class FileModel:
             lengths: dict[Dim, int | None] = {
                 x.shape[axis]: len(steps) for x, axis, steps in step_picks(graph) if not isinstance(x.shape[axis], int)
             }
+            lengths |= {size: fitting[-1] for size, fitting in pinned_sizes(graph).items()}
             for node in graph.parameters:
                 declared = self._declared[name := node.op.name]
                 if declared.shape and not lengths.keys().isdisjoint(node.output.shape):

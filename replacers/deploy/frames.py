@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from mo_rnn.plugin import (
     FED_BACK,
@@ -75,6 +75,31 @@ def _pads_or_runs(node: Node, effect: ops.AnyEffect, own: OwnState, places: Mapp
         return not before or not dims.at_most(before[places[node.inputs[0]].axis], 0)
     # A transposed window that is longer than its stride spills into the next frame.
     return needs_memory(effect) or (isinstance(node.op, ops.TransposedConvolution) and effect is ops.Effect.MIXED)
+
+
+def check_untraced_steps(graph: Graph, own: OwnState) -> None:
+    """Refuses a lost state or context along the steps of a layer whose state the model passes on.
+
+    Those steps are time, even if no input has them as an axis, as when the model cuts a waveform into frames.
+    """
+    for layer in recurrences(graph):
+        for x, axis in sequence_axes(layer) if own.starts(layer) and not is_one_step(layer) else ():
+            if not passes_all_its_state([*_flows_into(x, axis)], own, may_look_ahead=True):
+                cause = "its steps cannot be traced to an input, and another op along them needs a state too"
+                raise refusal(layer, cause, FED_BACK)
+
+
+def _flows_into(x: Value, axis: int) -> Iterator[Flow]:
+    """Follows the axis from each of the earliest tensors that have it."""
+    pending, seen = [(x, axis)], {(x, axis)}
+    while pending:
+        x, axis = pending.pop()
+        links = (link for link in x.node.axis_map() if link.outputs.get(x.index) == axis)
+        earlier = [(x.node.inputs[port], number) for link in links for port, number in link.inputs.items()]
+        if not earlier and not _holds_no_data(x):
+            yield Flow(x, axis)
+        pending += [source for source in earlier if source not in seen]
+        seen.update(earlier)
 
 
 def check_axes_of_one(graph: Graph, time: Mapping[Value, Place], own: OwnState, may_mix: bool) -> None:

@@ -25,7 +25,14 @@ from .carrying import carry, carry_layer_state
 from .causality import Causality
 from .chunk_check import check_chunks
 from .delays import delay_to_reorder
-from .frames import check_axes_of_one, check_no_baked_length, check_no_merged_time, passes_all_its_state, single_steps
+from .frames import (
+    check_axes_of_one,
+    check_no_baked_length,
+    check_no_merged_time,
+    check_untraced_steps,
+    passes_all_its_state,
+    single_steps,
+)
 
 _LONG = 1 << 20  # the proof assumes this many steps, so that no slice is clamped and sizes stay simple sums
 
@@ -42,7 +49,9 @@ def with_hidden_state_carried(graph: Graph, stream: Stream, options: Options) ->
     has_frames = bool(model.own.values) and None not in stream.file_lengths and stream.chunks == stream.file_lengths
     if not stream.time_axes or set(model.lengths) == {1}:
         check_axes_of_one(graph, {}, model.own, may_mix=bool(model.own.values))
-        if stream.time_axes and not model.own.values:
+        if model.own.values:
+            check_untraced_steps(graph, model.own)
+        else:
             check_no_merged_time(graph)
         for layer in single_steps(graph, model.own, sequences=model.time):
             carry_layer_state(layer, model.own.hidden_ports(layer))

@@ -225,6 +225,8 @@ class Doubter:
             return Doubt(f"the bound {op.max:g}")
         for port, x in enumerate(inputs):
             others = inputs[:port] + inputs[port + 1 :]
+            if x.constant and x.shape[-2:] == (1, 1) and any(map(self._relates_single_steps, others)):
+                return Doubt("its mask of one step")
             if x.constant and others and x.dtype != BOOL:
                 if doubt := self._range(inputs, port) or self._number(op, inputs, port):
                     return doubt
@@ -233,6 +235,10 @@ class Doubter:
                     if other == 1 != size and self._length_of(size):
                         return self._constant_axis(inputs, port, axis)
         return None
+
+    def _relates_single_steps(self, x: Value) -> bool:
+        """Whether `x` holds a number for each pair of steps, as attention's scores do, in a file of one step."""
+        return x.rank > 1 and all(size in self.resized and self.resized.old(size) == 1 for size in x.shape[-2:])
 
     def _range(self, inputs: list[Any], port: int) -> Doubt | None:
         x = inputs[port]
