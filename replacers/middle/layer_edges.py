@@ -60,7 +60,13 @@ def last_output_is_state(b: Builder, node: Node) -> Value | None:
     ports = ops.Ports(*y.node.inputs)
     last = (0,) if backwards != (layer.direction == "reverse") else (-1, y.shape[axis] - 1)
     holds_state = layer.masked_output == "state" or not (ports.lengths or ports.mask)
-    return y.node.outputs[1] if holds_state and index.scalar in last else None
+    return y.node.outputs[1] if holds_state and index.scalar in last and not _ends_a_run_of_picks(node) else None
+
+
+def _ends_a_run_of_picks(pick: Node) -> bool:
+    """Whether all the other steps are picked too, as by an unrolled chain. They join again only if they stay alike."""
+    steps = pick.inputs[0].shape[pick.op.axis]
+    return steps != 1 and steps == sum(user.op == pick.op for user in pick.inputs[0].users)
 
 
 class _Product(NamedTuple):
