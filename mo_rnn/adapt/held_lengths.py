@@ -18,6 +18,7 @@ from ..analysis.roles import InputAxis, Roles
 from ..analysis.step_picks import FEWEST_STEPS, step_picks, takes_one_step
 from ..errors import OptionError
 from ..graph.graph import Graph, Node, ancestors
+from ..source.extraction import Extraction
 from ..types import dims
 from ..types.dims import Dim
 from .input_sizes import InputSizes
@@ -46,6 +47,15 @@ def held_lengths(surveyor: Surveyor) -> dict[InputAxis, range]:
         return pinned
     roles = Roles(trial, {})
     return {axis: lengths[axis] for axis in longest if roles.is_stepped(axis, rolled_layers(trial))} | pinned
+
+
+def as_if_declared(extraction: Extraction, sizes: InputSizes) -> Extraction:
+    """The same model, with the lengths that it holds in its inputs' declarations. They can then be changed."""
+    inputs = [
+        x._replace(shape=[sizes.in_file(InputAxis(x.name, axis)) for axis in range(len(x.shape))]) if x.shape else x
+        for x in extraction.model.graph.inputs
+    ]
+    return extraction.with_inputs(inputs)
 
 
 def _pinned_axes(roles: Roles, sizes: InputSizes) -> dict[InputAxis, range]:

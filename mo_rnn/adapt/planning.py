@@ -15,7 +15,7 @@ from ..options import Options
 from ..source.extraction import Extraction
 from ..types.dims import Dim
 from .batch import with_new_batch
-from .held_lengths import may_hold_length, held_lengths, picked_steps_remarks
+from .held_lengths import as_if_declared, held_lengths, may_hold_length, picked_steps_remarks
 from .input_sizes import InputSizes
 from .interface import declared_inputs, extract_model, input_specs
 from .resizing.sizes import input_dim
@@ -47,7 +47,8 @@ def recognised(extraction: Extraction, options: Options, phases: Phases) -> tupl
             graph.remarks += picked_steps_remarks(graph, sizes)
             return graph, planned
     sizes.hold(held)
-    return _at_wanted_sizes(surveyor._replace(options=options.replace(input=sizes.specs_with({}))))
+    options = options.replace(input=sizes.specs_with({}))
+    return _at_wanted_sizes(surveyor._replace(extraction=as_if_declared(extraction, sizes), options=options))
 
 
 def _streams(options: Options) -> bool:

@@ -1,13 +1,16 @@
-"""Finds the sizes that a file calls free, although a Reshape in it fits just one of them."""
+"""Finds the sizes that a file calls free, although a Reshape or a table in it fits just one of them."""
 
 from __future__ import annotations
 
 import bisect
+from collections.abc import Collection
 
 from .. import ops
-from ..graph.graph import Graph
+from ..graph.graph import Graph, Node
 from ..types import dims
 from ..types.dims import Dim, Symbol
+from .axes import Flow
+from .layers import recurrences, steps_along
 
 LONGEST = 1 << 30
 
@@ -30,6 +33,21 @@ def pinned_sizes(graph: Graph) -> dict[Dim, range]:
                 first, second = (_fitting(before, after, symbol, dict.fromkeys(kept, n)) for n in (1009, 2003))
                 if first and first == second and first.stop < LONGEST:
                     pinned[free[symbol]] = first
+        elif isinstance(node.op, ops.Elementwise):
+            pinned |= _pinned_by_table(node, free.values())
+    return pinned
+
+
+def _pinned_by_table(node: Node, free: Collection[Dim]) -> dict[Dim, range]:
+    """The length of a layer's sequence, if the node combines that with a constant for each step, such as positions."""
+    pinned = {}
+    for x in node.inputs if any(x.constant for x in node.inputs) else ():
+        for axis, size in enumerate(x.shape):
+            steps = node.output.shape[axis - x.rank]
+            if isinstance(steps, int) and size in free:
+                places = Flow(x, axis).places
+                if any(steps_along(layer, places) for layer in recurrences(node.graph)):
+                    pinned[size] = range(steps, steps + 1)
     return pinned
 
 

@@ -18,7 +18,7 @@ from ..ops import Op
 from ..registration.declarations import Extractor
 from ..registration.faults import from_plugin, located
 from ..types.tensor import Tensor
-from .model import SourceGraph, SourceModel, SourceNode
+from .model import SourceGraph, SourceInput, SourceModel, SourceNode
 from .unsupported import unsupported_error
 
 
@@ -110,6 +110,12 @@ class Extraction:
 
     def __init__(self, model: SourceModel, extractors: Mapping[str, Sequence[Extractor]]) -> None:
         self.model, self.extractors = model, extractors
+
+    def with_inputs(self, inputs: Sequence[SourceInput]) -> Extraction:
+        """The same model, as if its file had declared its inputs so."""
+        old = self.model.graph
+        graph = SourceGraph(old.nodes, inputs, old.outputs, old.constants, old.effects)
+        return Extraction(self.model._replace(graph=graph), self.extractors)
 
     def scope(self, inputs: Mapping[str, Any]) -> Scope:
         return Scope(self, ChainMap({**self.model.graph.constants, **inputs}))

@@ -16,8 +16,7 @@ from ..errors import ConversionError
 from ..graph.graph import Graph, Value
 from ..options import Dimension, InputSpec, Options
 from ..registration.registry import Registry
-from ..source.extraction import Extraction
-from ..source.model import SourceGraph, SourceInput
+from ..source.model import SourceInput
 from ..types.dims import Dim
 from ..types.tensor import Derived, Tensor
 from ..types.tensor_type import F32, DType
@@ -35,7 +34,6 @@ class FileModel:
     def __init__(self, source: Any, options: Options, registry: Registry) -> None:
         self._extraction = pipeline.load(source, options, registry)
         self.model = model = self._extraction.model
-        self._extractors = registry.extractors(model.format)
         self._options = Options(output=options.output, freeze_variables=options.freeze_variables)
         self.forgets_variables = options.freeze_variables
         self.specs = input_specs(model, options)
@@ -112,10 +110,9 @@ class FileModel:
         """Extracts the file as if it had declared these input types. Its constants are not adapted to them."""
         source = self.model.graph
         inputs = [x if x.name in self._frozen else SourceInput(x.name) for x in source.inputs]
-        undeclared = SourceGraph(source.nodes, inputs, source.outputs, source.constants, source.effects)
         specs = [InputSpec(name, tuple(shape), dtype) for name, (dtype, shape) in types.items()]
         return extract_model(
-            Extraction(self.model._replace(graph=undeclared), self._extractors),
+            self._extraction.with_inputs(inputs),
             self._options.replace(input=(*specs, *self._frozen.values())),
         )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from mo_rnn.plugin import (
@@ -216,11 +217,16 @@ def _untraced(layer: Node) -> UnsupportedError:
 def check_no_baked_length(graph: Graph, lengths: Collection[int], kept: Collection[str]) -> None:
     """Refuses a factor such as 1 / T where the length cannot be freed, since it may be part of a mean over time.
 
-    The factors 0.5, 1 and 2 are too common to suspect.
+    The factors 0.5, 1 and 2 are too common to suspect. A layer's result that is repeated T times is refused too.
     """
+    hint = "If it was not, name the node in --resize_keep."
     for node in graph.all_nodes() if "*" not in kept else ():
+        if isinstance(node.op, ops.Tile | ops.Broadcast) and node.origin.name not in kept:
+            sizes = itertools.zip_longest(node.inputs[0].shape[::-1], node.output.shape[::-1], fillvalue=1)
+            counts = [new for old, new in sizes if old == 1 != new and new in lengths]
+            if counts and any(map(states_of, ancestors([node]))):
+                raise refusal(node, f"its count {counts[0]} may have been computed from the length", hint)
         if isinstance(node.op, ops.Multiply | ops.Divide) and node.origin.name not in kept:
             for number in (number_in(x) for x in node.inputs if x.constant and x.dtype.kind == "f"):
                 if number not in (None, 0.5, 1, 2) and any(factor_form(number or 0, length) for length in lengths):
-                    hint = "If it was not, name the node in --resize_keep."
                     raise refusal(node, f"its factor {number:.6g} may have been computed from the length", hint)

@@ -292,3 +292,45 @@ def test_any_other_share_of_a_sum_can_only_stay():
         assert_resizes(scaled_sum("Div", lambda t: t + 1), 1, True)
     assert_resizes(scaled_sum("Div", lambda t: 6), 1, True, resize_keep="share")
     assert_resizes(scaled_sum("Mul", lambda t: 6), 1, True)
+
+
+def traced(before, length="T", **constants):
+    """A GRU along axis 0 of what `before` makes of x."""
+    body = f"{before} y = GRU <hidden_size = 6> (e, W, R, B)"
+    return model_of(f"(float[{length}, N, 4] x) => (float[] y)", body, **GRU_WEIGHTS, **constants)
+
+
+@pytest.mark.parametrize(
+    ("before", "constant", "length"),
+    [
+        ("e = Reshape (x, k)", [6, 0, 4], 6),
+        ("e = Add (x, k)", (6, 1, 4), 6),
+        ("e = Reshape (x, k)", [-1, 0, 4], None),
+        ("e = Reshape (x, k)", [6, -1, 4], None),
+        ("e = Add (x, k)", (1, 1, 4), None),
+    ],
+)
+def test_a_length_that_the_file_calls_free_is_fixed_where_only_one_fits(before, constant, length):
+    source, x = traced(before, k=constant), floats(6, 2, 4)
+    model = convert_model(source)
+    assert model.inputs[0].shape == (length, None, 4)
+    assert_close(answer(model, x), expected(source, x=x))
+
+
+def test_a_length_that_a_reshape_holds_can_be_freed():
+    model, x = convert_model(traced("e = Reshape (x, k)", k=[6, 0, 4]), input="x[?,?,4]"), floats(9, 2, 4)
+    assert_close(answer(model, x), expected(traced("e = Identity (x)"), x=x))
+    assert model.verify().passed
+
+
+def test_a_mask_of_one_step_is_in_doubt():
+    body = "t = Transpose <perm = [0, 2, 1]> (x) s = MatMul (x, t) [masked] y = Add (s, mask)"
+    source = model_of("(float[2, 1, 4] x) => (float[] y)", body, mask=zeros(1, 1))
+    with pytest.raises(OptionError, match='"masked": its mask of one step'):
+        convert_model(source, input="x[2,5,4]", layout="x(ntc)")
+
+
+@pytest.mark.parametrize("keywords", [{"input": "x[5,?,4]"}, {"stateful": True}])
+def test_the_summary_warns_of_a_file_of_one_step(keywords):
+    assert "a single step" in repr(convert_model(traced("e = Relu (x)", 1), **keywords))
+    assert "a single step" not in repr(convert_model(traced("e = Relu (x)", 2), **keywords))

@@ -216,3 +216,15 @@ def test_a_frame_has_only_the_length_of_its_file(length):
 def test_the_summary_says_when_a_model_runs_in_frames(flag):
     assert "runs in frames" in repr(convert_model(conv_and_passed_state([1, 1], 4), **{flag: True}))
     assert "runs in frames" not in repr(convert_model(conv_and_passed_state([2, 0], 4), **{flag: True}))
+
+
+def test_a_layer_streams_ahead_of_a_chain_that_picks_its_steps():
+    steps = " ".join(
+        f"p{t} = Gather (h, at{t}) m{t} = Mul (s{t}, w) a{t} = Add (m{t}, p{t}) s{t + 1} = Tanh (a{t})"
+        for t in range(5)
+    )
+    body = f"g = GRU <hidden_size = 6> (x, W, R, B) h = Squeeze (g, one) {steps} y = Neg (s5)"
+    constants = GRU_WEIGHTS | {f"at{t}": np.int64(t) for t in range(5)} | {"one": [1], "w": (6,), "s0": (2, 6)}
+    source, x = model_of("(float[5, 2, 4] x) => (float[] y)", body, **constants), floats(5, 2, 4)
+    stream = request(convert_model(source, stateful=True, input="x[?,2,4]"))
+    assert_close(streamed(stream, x, 0, (1, 3))[-1:], expected(source, x=x))

@@ -121,3 +121,35 @@ def test_a_layer_that_reads_a_final_state_is_not_taken_for_a_stacked_one():
     source = around_gru(after=after, signature="float[2, 4, 1] x", unit=np.float32(1), V=(1, 18, 6), Q=(1, 18, 6))
     with pytest.raises(UnsupportedError, match=r"culprit.*final state"):
         convert_model(source, stateful=True)
+
+
+def test_a_context_is_not_lost_where_one_step_cannot_be_traced():
+    body = """[culprit] c = Conv <pads = [2, 0]> (x, F) flat = Flatten (c) s = Softmax (flat) e = Reshape (s, step)
+        y = GRU <hidden_size = 6> (e, W, R, B)"""
+    source = model_of("(float[1, 1, 4] x) => (float[] y)", body, **GRU_WEIGHTS, F=(1, 1, 3), step=[1, 1, 4])
+    with pytest.raises(UnsupportedError, match=r"culprit.*looks back"):
+        convert_model(source, stateful=True)
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "c = Conv <pads = [2, 0]> (f, K) e = Transpose <perm = [2, 0, 1]> (c)",
+        "t = Transpose <perm = [2, 0, 1]> (f) g = GRU <hidden_size = 4> (t, V, V) e = Squeeze (g, one)",
+    ],
+)
+def test_a_state_is_not_lost_along_frames_that_the_model_cuts_itself(before):
+    body = f"""cut = Reshape (x, frames) f = Transpose <perm = [0, 2, 1]> (cut) {before}
+        y, hn = GRU <hidden_size = 6> (e, W, R, B, "", h0)"""
+    constants = GRU_WEIGHTS | {"frames": [1, 5, 4], "K": (4, 4, 3), "V": (1, 12, 4), "one": [1]}
+    source = model_of("(float[1, 20] x, float[1, 1, 6] h0) => (float[] y, float[] hn)", body, **constants)
+    with pytest.raises(UnsupportedError, match="needs a state too"):
+        convert_model(source, stateful=True)
+
+
+def test_a_final_state_that_is_repeated_for_each_step_of_the_file_is_refused():
+    body = "g, h = GRU <hidden_size = 6> (x, W, R, B) [culprit] y = Tile (h, times)"
+    source = model_of("(float[5, 2, 4] x) => (float[] y)", body, **GRU_WEIGHTS, times=[5, 1, 1])
+    with pytest.raises(UnsupportedError, match=r"culprit.*its count 5"):
+        convert_model(source, stateful=True)
+    assert convert_model(source, stateful=True, resize_keep="culprit").outputs[0].shape == (5, 2, 6)
