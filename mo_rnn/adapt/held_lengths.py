@@ -71,7 +71,8 @@ def picked_steps_remarks(graph: Graph, sizes: InputSizes) -> Iterator[str]:
     picks, chains = [*step_picks(graph), *step_picks(graph, from_end=True)], rolled_layers(graph)
     roles = Roles(graph, {})
     for axis in filter(sizes.is_free_in_file, roles.axes() if picks or chains else ()):
-        places, readers = roles.flow(axis).places, {}
+        places = roles.flow(axis).places
+        readers: dict[Node, int] = {}
         for x, number, nodes in picks:
             if x in places and places[x].axis == number and x.shape[number] != len(nodes):
                 readers |= dict.fromkeys(nodes, len(nodes))
