@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from mo_rnn.plugin import F32, I32, Builder, Derived, Graph, Options, Tensor, Value, ops, replacer
+from mo_rnn.plugin import F32, I32, Builder, Derived, Graph, Node, Options, Tensor, Value, ops, replacer
 
 from ..back.int8.rounding import Int8Const
 
@@ -53,6 +53,23 @@ def compress_weights(graph: Graph, options: Options) -> None:
                 node.graph.rewire({node.output: smaller})
     for changed in compressors:
         changed.prune()
+
+
+@replacer(Decompress, phase="legalize")
+def store_shared_weights_by_column(b: Builder, node: Node) -> dict[Value, Value] | None:
+    """OpenVINO 2024 transposes marked weights of [in, out] for one product, and their other readers get that too.
+
+    They lose their marker instead where an op needs them as they are. So does a square matrix, since the runtime may
+    take its transpose for another matrix.
+    """
+    (stored,), weights = node.inputs, node.output
+    products = [user for user, port in weights.uses if user.op == ops.MatMul() and port == 1]
+    if not products or len(weights.uses) < 2 or weights.rank < 2:
+        return None
+    if len(products) < len(weights.uses) or weights.rank > 2 or weights.shape[0] == weights.shape[1]:
+        return {weights: b.add(Widen(F32), stored)}
+    by_column = b.add(node.op, b.transpose(stored))
+    return {user.output: b.add(ops.MatMul(transpose_b=True), user.inputs[0], by_column) for user in products}
 
 
 class _Compressor:

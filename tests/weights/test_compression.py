@@ -103,3 +103,27 @@ def test_compress_to_fp16_halves_a_recurrent_layer(cell_clip, tmp_path):
     assert_close(run(compiled, x), lstm_by_numpy(x, *rounded, np.array([6, 6])), 1e-5)
     assert cell_clip or native_kernels(compiled) == 1
     assert bin_size(tmp_path) < 0.55 * (w.nbytes + r.nbytes) * (2 if cell_clip else 1)
+
+
+@pytest.mark.parametrize("columns", [8, 12])
+def test_products_share_no_marked_weights_of_in_by_out(columns, tmp_path):
+    """OpenVINO 2024 would not load them."""
+    x, weights = floats(2, 8), floats(8, columns).astype(np.float16).astype(np.float32)
+    graph = build(lambda b, x: [x @ b.const(weights), b.add(ops.Sin(), x) @ b.const(weights)], x=[2, 8])
+    assert_close(run(compile_graph(graph, tmp_path, compress_to_fp16=True), x), [x @ weights, np.sin(x) @ weights])
+    first, second = (node for node in graph if isinstance(node.op, ops.MatMul))
+    assert first.inputs[1] is second.inputs[1]
+    assert first.op.transpose_b or b"decompression" not in (tmp_path / "model.xml").read_bytes()
+    assert (tmp_path / "model.bin").stat().st_size < weights.nbytes
+
+
+def test_weights_that_another_op_reads_too_are_not_marked(tmp_path):
+    """OpenVINO 2024 would look the rows up in the transpose."""
+    table, ids = floats(8, 12).astype(np.float16).astype(np.float32), np.array([5, 2])
+
+    def tied(b, ids):
+        return b.add(ops.Sin(), b.slice(b.gather(b.const(table), ids), 1, 0, 8)) @ b.const(table)
+
+    compiled = compile_graph(build(tied, ids=(np.int64, [2])), tmp_path, compress_to_fp16=True)
+    assert_close(run(compiled, ids), [np.sin(table[ids, :8]) @ table])
+    assert "decompression" not in (tmp_path / "model.xml").read_text()
