@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mo_rnn.plugin import I64, Builder, Dim, Node, Value, control, dims, ops, replacer
+from mo_rnn.plugin import I64, Builder, Dim, Node, Value, ancestors, control, dims, ops, replacer
 
 from .initial_values import unprovably_false
 from .kernels import StatedSizes
@@ -59,7 +59,12 @@ def hide_first_shapes(b: Builder, node: Node) -> Sequence[Value] | None:
     for port, (state, following) in enumerate(loop.body.feedback, 2):
         first = inputs[port]
         if not first.shape == state.shape == following.shape and not first.made_by(StatedSizes):
-            sizes = b.shape(first) + b.cast(unprovably_false(b, computed[0]), I64) * port
+            sizes = b.shape(first) + b.cast(unprovably_false(b, min(computed, key=_follows_from_shapes)), I64) * port
             hidden = b.add(StatedSizes(special_zero=False), first, sizes)
             inputs[port] = b.add(StatedSizes(), hidden, [size if isinstance(size, int) else 0 for size in state.shape])
     return b.add_all(loop, *inputs) if inputs != list(node.inputs) else None
+
+
+def _follows_from_shapes(x: Value) -> bool:
+    """Then it becomes a constant when a user fixes the IR's shapes."""
+    return not any(isinstance(node.op, ops.Parameter) for node in ancestors([x.node]))

@@ -1,9 +1,10 @@
 """Loop states whose buffers or sizes the runtime would confuse."""
 
 import numpy as np
+import openvino as ov
 import pytest
 
-from tests.helpers import assert_close, floats
+from tests.helpers import assert_close, compile_ir, floats, run
 
 from .oracle import answers, convert, parse
 
@@ -53,3 +54,16 @@ def test_a_growing_state_stops_being_as_long_as_its_first_value(tmp_path, rows, 
 @pytest.mark.parametrize("shapes", [["3,4", "1,4"], ["M,4", "N,4"]])
 def test_states_that_return_to_their_first_shapes(tmp_path, shapes):
     check_two_states(tmp_path, shapes, "x, y", "next_a = Sin(b)  next_b = Sin(a)", floats(3, 4), floats(1, 4))
+
+
+def test_a_state_of_changing_size_runs_after_the_shapes_are_fixed(tmp_path):
+    model = parse("""(float[T,N,3] x, float[M,3] first) => (float[?,?] last) {
+        last = Scan<num_scan_inputs=1, body=step(float[?,3] h, float[N,3] row) => (float[?,3] next) {
+            sum = Add(h, row) next = Sin(sum)
+        }>(first, x)
+    }""")
+    inputs = floats(4, 2, 3), floats(2, 3)
+    convert(model, tmp_path)
+    fixed = ov.Core().read_model(tmp_path / "model.xml")
+    fixed.reshape({"x": [4, 2, 3], "first": [2, 3]})
+    assert_close(run(compile_ir(fixed), *inputs), answers(model, *inputs))
