@@ -12,7 +12,7 @@ from mo_rnn.plugin import F32, I32, Builder, Node, Value, ops, replacer
 from ..back import costs
 
 _ROUNDING = 2.0**-23  # of the largest weight of a column
-_ZERO = 1e-12  # what float64 leaves of sin(pi n), against the largest weight of all
+_ZERO = 1e-12  # what float64 leaves of sin(pi n), against a peak that most columns reach
 _MOST_WEIGHTS = 1 << 21
 _ADDED_OPS = 4
 
@@ -40,7 +40,9 @@ def fold_symmetric_weights(b: Builder, node: Node) -> Value | None:
 def _even_columns(weights: np.ndarray, mirror: np.ndarray) -> int:
     """How many even columns come first, if all others are odd; else 0."""
     peaks = np.abs(weights).max(0)
-    noise = np.maximum(_ROUNDING * peaks, _ZERO * peaks.max())
+    if not np.isfinite(peaks).all():
+        return 0
+    noise = np.maximum(_ROUNDING * peaks, _ZERO * np.sort(peaks)[len(peaks) // 4])
     is_even, is_odd = ((np.abs(weights - sign * weights[mirror]) <= noise).all(0) for sign in (1, -1))
     count = len(is_even) // 2
     return count if is_even[:count].all() and is_odd[count:].all() else 0

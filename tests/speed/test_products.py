@@ -137,6 +137,14 @@ def test_a_fourier_basis_is_folded_only_if_its_window_is_symmetric_too(taps, win
     check_rule("fold_symmetric_weights", applies, model, tmp_path, [floats(2, 4, taps, scale=0.1)])
 
 
+@pytest.mark.parametrize(("place", "weight"), [((3, 5), np.inf), (np.s_[:, 0], 1e14)])
+def test_a_huge_weight_makes_no_other_column_symmetric(place, weight, tmp_path):
+    weights = floats(256, 258, scale=0.1)
+    weights[place] = weight
+    model = parse("(float[N,4,256] x) => (float[?,?,?] y) { p = MatMul(x, w) y = Tanh(p) }", w=weights)
+    check_rule("fold_symmetric_weights", False, model, tmp_path, [floats(2, 4, 256, scale=0.1)])
+
+
 @pytest.mark.parametrize("spoilt", [0, 1e-3])
 def test_folded_windows_are_gathered_from_the_signal(spoilt, tmp_path):
     basis = fourier_basis(256, np.ones(256))
