@@ -7,6 +7,8 @@ import math
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
+import numpy as np
+
 from .. import ops
 from ..graph.builder import Builder, Operand
 from ..graph.graph import Value
@@ -14,6 +16,7 @@ from ..graph.graph import Value
 Formula: TypeAlias = Callable[..., Value]  # takes the builder, and then its operands
 
 _LOG1P_SERIES_REACH = 0.04  # up to this |x|, five terms of the series reach float32's precision
+_ERFC_DEGREE = 9  # of a polynomial that reaches float32's precision
 
 
 def of_op(op: ops.Op) -> Formula:
@@ -82,6 +85,25 @@ def log_add_exp(b: Builder, x: Value, y: Value) -> Value:
     """Equal infinities have no difference, so that is taken for 0."""
     gap = b.where(b.add(ops.Equal(), x, y), 0, -b.add(ops.Abs(), x - y))
     return b.add(ops.Maximum(), x, y) + log1p(b, b.add(ops.Exp(), gap))
+
+
+def erfc(b: Builder, x: Value) -> Value:
+    """Computes `1 - erf(x)` in a way that keeps its precision where it is tiny.
+
+    For x >= 0 it is t * exp(p(t) - x * x), where t = 2 / (2 + x) and p is smooth enough to be a polynomial.
+    """
+    t = 2 / (2 + b.add(ops.Abs(), x))
+    highest, *others = _erfc_polynomial()
+    exponent = functools.reduce(lambda total, coefficient: total * t + coefficient, others, b.const(highest, x.dtype))
+    tail = t * b.add(ops.Exp(), exponent - x * x)
+    return b.where(b.add(ops.Less(), x, 0), 2 - tail, tail)
+
+
+def _erfc_polynomial() -> list[float]:
+    """The coefficients of p, highest first. It is fitted up to x = 12, where float32 has long given 0."""
+    points = np.linspace(1 / 7, 1, 200)
+    exact = [math.log(math.erfc(x) / t) + x * x for t, x in zip(points, 2 / points - 2)]
+    return list(map(float, np.polyfit(points, exact, _ERFC_DEGREE)))
 
 
 def quotient_to_round(b: Builder, dividend: Value, divisor: Value) -> Value:

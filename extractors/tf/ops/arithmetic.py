@@ -74,7 +74,7 @@ extractor_table(
         "Select": masking.select_rows,
         "Softsign": activations.softsign,
         "TruncateDiv": lambda b, x, y: _truncated(b, x / y),
-        "Erfc": lambda b, x: 1 - b.add(ops.Erf(), x),
+        "Erfc": formulas.erfc,
         "DivNoNan": lambda b, x, y: b.where(_is_zero(b, y), 0, x / y),
         "MulNoNan": lambda b, x, y: b.where(_is_zero(b, y), 0, x * y),
         "Xdivy": lambda b, x, y: b.where(_is_zero(b, x), 0, x / y),
