@@ -19,6 +19,7 @@ from ..graph.graph import Graph, Node, Value
 from ..options import Between, Dimension
 from ..types import dims
 from ..types.dims import Dim
+from ..types.tensor_type import TensorType
 
 Lengths: TypeAlias = Mapping[dims.Symbol, int]
 
@@ -148,7 +149,7 @@ def _parts(cut: Node) -> Sequence[Value]:
 def _shares(node: Node, lengths: Lengths) -> list[_Share]:
     """What a Slice takes of each of its `_parts`. The list is empty if the data decide that."""
     parts, axis = _parts(node), node.op.axis
-    span = node.op.span(*(value.type for value in node.inputs))
+    span = node.op.span(node.inputs[0].type, *(_bound_at(bound, lengths) for bound in node.inputs[1:]))
     sizes = [dims.substitute(size, lengths) for size in (*(span or ()), *(part.shape[axis] for part in parts))]
     numbers = [size for size in sizes if isinstance(size, int)]
     if len(numbers) < len(parts) + 2:
@@ -157,3 +158,9 @@ def _shares(node: Node, lengths: Lengths) -> list[_Share]:
     edges = itertools.pairwise([0, *itertools.accumulate(widths)])
     taken = [min(stop, end) - max(start, begin) for begin, end in edges]
     return [_Share.NONE if n <= 0 else _Share.ALL if n == width else _Share.SOME for n, width in zip(taken, widths)]
+
+
+def _bound_at(bound: Value, lengths: Lengths) -> TensorType:
+    """The sign of a bound such as `-7 % length` is known only at a given length."""
+    content = bound.type.content and tuple(dims.substitute(index, lengths) for index in bound.type.content)
+    return TensorType(bound.dtype, bound.shape, content)

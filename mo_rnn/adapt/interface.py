@@ -27,6 +27,7 @@ def extract_model(
     options: Options,
     count_loops: Callable[[Graph], object] | None = id,
     watcher: Watcher | None = None,
+    cuts_are_checked: bool = False,
 ) -> Graph:
     """Extracts the model with the inputs, outputs and lengths that the options ask for.
 
@@ -53,7 +54,7 @@ def extract_model(
 
     def pruned(graph: Graph) -> Graph:
         if options.stream:
-            check_no_chunk_dropped(graph, options.stream, dict(options.state_pairs))
+            check_no_chunk_dropped(graph, options.stream, dict(options.state_pairs), cuts_are_checked)
         graph.prune()
         return graph
 

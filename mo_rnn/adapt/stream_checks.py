@@ -38,12 +38,15 @@ def _mixes_steps(node: Node, effect: ops.AnyEffect) -> bool:
     return effect is ops.Effect.MIXED and not isinstance(node.op, ops.Gather | ops.Reshaping | ops.ShapeOf)
 
 
-def check_no_chunk_dropped(graph: Graph, stream: Stream, states: Collection[str]) -> None:
-    """Refuses a shift by a whole chunk or more. At a fixed length it leaves only padding, which folds away."""
+def check_no_chunk_dropped(graph: Graph, stream: Stream, states: Collection[str], cuts_are_checked: bool) -> None:
+    """Refuses a shift by a whole chunk or more. At a fixed length it leaves only padding, which folds away.
+
+    A Slice that is empty at every length is harmless. If `cuts_are_checked`, all empty ones are known to be such.
+    """
     sequences = [node for node in graph.parameters if node.op.name in dict(stream.time_axes)]
     reached = set().union(*(nx.descendants(graph, node) for node in sequences))
-    for node in graph:
-        if node in reached and isinstance(node.op, ops.Slice) and node.output.shape[node.op.axis] == 0:
+    for node in () if cuts_are_checked else graph:
+        if node in reached and isinstance(node.op, ops.Slice) and _empties_fixed_axis(node):
             raise _drops_a_chunk(node)
     if not sequences:  # no time axis was found, perhaps because the only step is dropped
         for node in set().union(*(nx.descendants(graph, node) for node in graph.parameters)):
@@ -53,6 +56,10 @@ def check_no_chunk_dropped(graph: Graph, stream: Stream, states: Collection[str]
         flow = Flow(sequence.output, dict(stream.time_axes)[sequence.op.name])
         if isinstance(flow.size, int) and (cut := _cut_down_to_padding(flow, flow.size)):
             raise _drops_a_chunk(cut)
+
+
+def _empties_fixed_axis(cut: Node) -> bool:
+    return cut.output.shape[cut.op.axis] == 0 and isinstance(cut.inputs[0].shape[cut.op.axis], int)
 
 
 def _drops_the_only_step(cut: Node, states: Collection[str]) -> bool:

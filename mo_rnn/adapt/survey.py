@@ -10,7 +10,7 @@ from ..analysis.roles import InputAxis, Roles
 from ..errors import ConversionError, OptionError
 from ..graph.graph import Graph
 from ..graph.substitution import substituted
-from ..options import Dimension, Options
+from ..options import Between, Dimension, Options
 from ..source.extraction import Extraction
 from ..types.regrouping import Place
 from .batch import output_places
@@ -45,6 +45,7 @@ class Surveyor(NamedTuple):
     phases: Phases
     sizes: InputSizes
     is_unrolled: bool = False  # the length belongs to an unrolled chain, so it is changed after the chain is rolled up
+    cuts_are_checked: bool = False  # no cut folds away only at the file's length
 
     def survey(
         self, overrides: Overrides, is_checked: bool = True, keep: tuple[str, ...] = (), is_final: bool = False
@@ -63,10 +64,13 @@ class Surveyor(NamedTuple):
             # What reads a join, or the input itself, may take no free length. Then less of the model is checked.
             if literal := self.literal(freed, watcher=FreeJoins(old_sizes)) or self.literal(freed):
                 check_length_not_folded(literal, old_sizes, changes, options.resize_follow)
-            rolled = self.survey({**overrides, **old_sizes}, is_checked)
+            is_free = all(isinstance(size, Between) and not size.high for size in changes.values())
+            rolled = self._replace(cuts_are_checked=is_free and literal is not None).survey(
+                {**overrides, **old_sizes}, is_checked
+            )
             graph = at_other_sizes(rolled.roles, changes, options, count_loops)
         else:
-            graph = extract_model(self.extraction, options, count_loops)
+            graph = extract_model(self.extraction, options, count_loops, cuts_are_checked=self.cuts_are_checked)
         return Survey(graph, options, self.phases if is_final else self.phases.following_rows())
 
     def literal(self, overrides: Overrides, *phases: str, watcher: Watcher | None = None) -> Graph | None:

@@ -341,6 +341,11 @@ def behind_zeros(net, x, count):
     return net.op("Concat", net.const(np.zeros((2, count, WIDTH))), x, axis=1)
 
 
+def cut_at(net, x, place):
+    spans = [(net.ints([0]), place), (place, net.ints([2**62]))]
+    return [net.op("Slice", x, start, stop, net.ints([1])) for start, stop in spans]
+
+
 FOLDING = {
     "the last 10": lambda net, x: net.slice(x, 1, -10),
     "the first 10": lambda net, x: net.slice(x, 1, 0, 10),
@@ -349,6 +354,9 @@ FOLDING = {
     "a delay of 8": lambda net, x: net.add(x, net.slice(behind_zeros(net, x, 8), 1, 0, 6)),
     "plus the length": lambda net, x: net.add(x, net.op("Cast", length_of(net, x), to=FLOAT)),
     "padding": padded_to_multiple,
+    "a roll by 6": lambda net, x: net.op(
+        "Concat", *cut_at(net, x, net.op("Mod", net.ints([-6]), length_of(net, x)))[::-1], axis=1
+    ),
 }
 
 
@@ -360,6 +368,25 @@ def test_what_folds_away_ahead_of_a_chain_or_behind_it_takes_no_new_length(use, 
 
     with pytest.raises(mo_rnn.OptionError, match=r"computes with|cuts the sequence|shows only at greater"):
         mo_rnn.convert_model(written(chain, 6, length), input="x[2,?,4]")
+
+
+def behind_split(place):
+    def chain(net, x, steps):
+        return plain(net, net.op("Concat", *cut_at(net, x, place(net, x))[::-1], axis=1), steps)
+
+    return chain
+
+
+def test_a_part_that_is_empty_at_every_length_streams(tmp_path):
+    chain, x = behind_split(length_of), floats(2, 9, WIDTH)
+    request = converted(written(chain, 6), tmp_path, input="x[2,?,4]", stateful=True)[1].create_infer_request()
+    outputs = [request.infer([chunk.copy()])[0] for chunk in np.split(x, [2], 1)]
+    assert_close([np.concatenate(outputs, 1)], expected(chain, x))
+
+
+def test_a_part_that_is_empty_only_at_the_old_length_does_not_stream():
+    with pytest.raises(mo_rnn.ConversionError, match=r"cuts the sequence|cannot stream"):
+        mo_rnn.convert_model(written(behind_split(lambda net, x: net.ints([6])), 6), input="x[2,?,4]", stateful=True)
 
 
 def test_a_cut_that_the_new_length_never_reaches_is_harmless(tmp_path):
