@@ -8,6 +8,7 @@ from typing import Literal
 
 from mo_rnn.plugin import (
     BOOL,
+    F32,
     Builder,
     SourceNode,
     UnsupportedError,
@@ -62,7 +63,10 @@ def reduce_l1(b: Builder, x: Value, axes: Value, *, keep_dims: bool = False) -> 
 
 @ir_op("ReduceL2")
 def reduce_l2(b: Builder, x: Value, axes: Value, *, keep_dims: bool = False) -> Value:
-    return b.add(ops.Sqrt(), b.reduce(ops.ReduceSum, x * x, listed(b, axes, "its axes"), keep_dims))
+    """On integers it computes in floats, and then rounds down."""
+    floats = x if x.dtype.kind == "f" else b.cast(x, F32)
+    squares = b.reduce(ops.ReduceSum, floats * floats, listed(b, axes, "its axes"), keep_dims)
+    return b.cast(b.add(ops.Sqrt(), squares), x.dtype)
 
 
 @ir_op("NormalizeL2")

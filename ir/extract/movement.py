@@ -200,7 +200,13 @@ def strided_slice(
     new_axis_mask: Ints = (),
     shrink_axis_mask: Ints = (),
 ) -> Value:
-    """TensorFlow's op, with each mask as a list of bits."""
+    """TensorFlow's op, with each mask as a list of bits. Unlike there, `begin_mask` holds for a dropped axis too."""
+    (count,) = begin.type.static_shape
+    if any([*new_axis_mask[count:], *shrink_axis_mask[count:]]):
+        raise UnsupportedError(f"its masks add or drop an axis past the end of its {count} bounds")
+    for index, flags in enumerate(zip(begin_mask, shrink_axis_mask)):
+        if all(flags):
+            begin = begin * b.const([int(other != index) for other in range(count)], begin.dtype)
 
     def bits(mask: Ints) -> int:
         return sum(1 << index for index, bit in enumerate(mask) if bit)

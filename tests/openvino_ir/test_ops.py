@@ -13,9 +13,9 @@ from openvino import opset15 as o15
 import mo_rnn
 from mo_rnn.plugin import ConversionError, ops
 from mo_rnn.registration.registry import Registry
-from tests.helpers import floats
+from tests.helpers import assert_close, floats, run
 
-from .oracle import check, const, edit, model_of, saved
+from .oracle import check, const, converted, edit, model_of, saved
 
 X, CUBE, IMAGE = floats(2, 3, 4), floats(2, 4, 4), floats(2, 4, 7, 6)
 INTEGERS = np.array([[-7, 7, 5], [-5, 6, -1]], np.int32)
@@ -368,3 +368,28 @@ def test_what_is_not_understood_is_refused(tmp_path, pattern, replacement, messa
     xml = saved(model_of(lambda x: o.reduce_sum(o.add(x, x), [1]), [X]), tmp_path)
     with pytest.raises(ConversionError, match=message):
         mo_rnn.convert_model(edit(xml, pattern, replacement))
+
+
+def test_a_dropped_axis_obeys_the_begin_mask():
+    bounds = [const([1, 2]), const([2, 3]), const([1, 1])]
+    check(model_of(lambda x: o.strided_slice(x, *bounds, [0, 1], [0, 0], shrink_axis_mask=[0, 1]), [X]), X)
+
+
+def test_an_axis_that_is_dropped_without_bounds_is_refused():
+    bounds = [const([1]), const([2]), const([1])]
+    model = model_of(lambda x: o.strided_slice(x, *bounds, [0, 1], [0, 1], shrink_axis_mask=[0, 1]), [X])
+    with pytest.raises(ConversionError, match="past the end of its 1 bounds"):
+        mo_rnn.convert_model(model)
+
+
+def test_a_norm_of_integers_is_rounded_down():
+    x = np.array([[2, 2], [2, -3], [5, 6], [3, 4]], np.int32)
+    check(model_of(lambda x: o.reduce_l2(x, const([1])), [x]), x)
+
+
+@pytest.mark.parametrize(("low", "high", "expected"), [(1.0, -1.0, [0, 2, 1, 3]), (0.0, 0.0, [0, 0, 3, 3])])
+def test_an_inverted_or_empty_range_is_quantised_as_specified(low, high, expected):
+    """The runtime gives one level or NaN throughout."""
+    x = np.array([-2, -0.4, 0.4, 2], np.float32)
+    model = model_of(lambda x: o.fake_quantize(x, *map(const, (low, high, 0.0, 3.0)), 4), [x])
+    assert_close(run(converted(model), x), [expected])
