@@ -60,6 +60,24 @@ def _trunc(b: Builder, x: Value) -> Value:
     return b.where(b.add(ops.Less(), x, 0), b.add(ops.Ceiling(), x), b.add(ops.Floor(), x))
 
 
+def _floor_divide(b: Builder, x: Value, y: Value) -> Value:
+    """As in Python, 1.0 // 0.1 is 9, although the quotient rounds to 10."""
+    if x.dtype.kind != "f":
+        return b.add(ops.FloorDivide(), x, y)
+    whole = b.add(ops.Round(), (x - b.add(ops.FloorMod(), x, y)) / y)
+    by_infinity = -b.cast(b.add(ops.Less(), x * y, 0), x.dtype)
+    return b.where(b.add(ops.Equal(), y, 0), x / y, b.where(_is_infinite(b, y), by_infinity, whole))
+
+
+def _hypotenuse(b: Builder, x: Value, y: Value) -> Value:
+    """It squares only the ratio of the sides, which cannot overflow."""
+    sides = b.add(ops.Abs(), x), b.add(ops.Abs(), y)
+    longer = b.where(b.add(ops.Less(), *sides), *sides[::-1])
+    shorter = b.where(b.add(ops.Less(), *sides), *sides)
+    ratio = b.where(b.add(ops.Equal(), *sides), 1, shorter / longer)
+    return longer * b.add(ops.Sqrt(), 1 + ratio * ratio)
+
+
 def _is_infinite(b: Builder, x: Value) -> Value:
     return b.add(ops.Equal(), b.add(ops.Abs(), x), math.inf)
 
@@ -80,7 +98,7 @@ extractor_table(
         "maximum sym_max": maximum,
         "minimum sym_min": minimum,
         "true_divide truediv": on_floats(ops.Divide()),
-        "floor_divide floordiv": _promoting(ops.FloorDivide()),
+        "floor_divide floordiv": _promoting(_floor_divide),
         "remainder mod": _promoting(ops.FloorMod()),
         "fmod": _promoting(ops.Mod()),
         "neg negative": ops.Negative(),
@@ -103,7 +121,7 @@ extractor_table(
         "rsqrt": on_floats(formulas.rsqrt),
         "reciprocal": on_floats(formulas.reciprocal),
         "erf special_erf": on_floats(ops.Erf()),
-        "erfc": on_floats(lambda b, x: 1 - b.add(ops.Erf(), x)),
+        "erfc": on_floats(formulas.erfc),
         "xlogy": on_floats(_x_log_y),
         "sin": on_floats(ops.Sin()),
         "cos": on_floats(ops.Cos()),
@@ -118,8 +136,8 @@ extractor_table(
         "asinh": on_floats(ops.Asinh()),
         "acosh": on_floats(ops.Acosh()),
         "atanh": on_floats(ops.Atanh()),
-        "hypot": on_floats(lambda b, x, y: b.add(ops.Sqrt(), x * x + y * y)),
         "logaddexp": on_floats(formulas.log_add_exp),
+        "hypot": on_floats(_hypotenuse),
         "eq": equal,
         "ne not_equal": _promoting(formulas.not_equal),
         "lt less": _promoting(ops.Less()),
@@ -168,7 +186,7 @@ def divide(b: Builder, x: Scalar, y: Scalar, *, rounding_mode: str | None = None
         return as_float(b, x) / as_float(b, y)
     dividend, divisor = promoted(b, x, y)
     if rounding_mode == "floor":
-        return b.add(ops.FloorDivide(), dividend, divisor)
+        return _floor_divide(b, dividend, divisor)
     return _rounding(_trunc)(b, dividend / divisor)
 
 

@@ -37,7 +37,7 @@ _LINEAR = frozenset(
 _OF_SHAPE = {"size", "sym_size", "numel", "sym_numel"}
 
 
-def _complex(b: Builder, x: Any) -> Complex:
+def as_complex(b: Builder, x: Any) -> Complex:
     if isinstance(x, Complex):
         return x
     if isinstance(x, complex):
@@ -50,7 +50,7 @@ def _polar(b: Builder, size: Value, angle: Value) -> Complex:
 
 
 def _angle(b: Builder, z: Any) -> Value:
-    z = _complex(b, z)
+    z = as_complex(b, z)
     return formulas.atan2(b, z.imag, z.real)
 
 
@@ -71,7 +71,7 @@ def _product(x: Any, y: Any, times: Callable[[Value, Value], Value]) -> Complex:
 
 
 def _multiply(b: Builder, *factors: Any) -> Complex:
-    x, y = (_complex(b, x) if isinstance(x, Complex | complex) else as_float(b, x) for x in factors)
+    x, y = (as_complex(b, x) if isinstance(x, Complex | complex) else as_float(b, x) for x in factors)
     return _product(x, y, operator.mul)
 
 
@@ -81,7 +81,7 @@ def _einsum(b: Builder, equation: str, tensors: list[Any], *, path: Any = None) 
     def summed(part: Value) -> Complex:
         others = [*tensors[:first], part, *tensors[first + 1 :]]
         has_more = any(isinstance(x, Complex) for x in others)
-        return _einsum(b, equation, others) if has_more else _complex(b, einsum(b, equation, others))
+        return _einsum(b, equation, others) if has_more else as_complex(b, einsum(b, equation, others))
 
     real, imag = summed(tensors[first].real), summed(tensors[first].imag)
     return Complex(real.real - imag.imag, real.imag + imag.real)
@@ -97,18 +97,18 @@ def _log(b: Builder, z: Complex) -> Complex:
 
 def _power(b: Builder, z: Complex, exponent: Any) -> Complex:
     if isinstance(exponent, Complex | complex):
-        return _exp(b, _multiply(b, _log(b, _complex(b, z)), exponent))
+        return _exp(b, _multiply(b, _log(b, as_complex(b, z)), exponent))
     degree = as_float(b, exponent)
     return _polar(b, b.add(ops.Power(), _magnitude(b, z), degree), _angle(b, z) * degree)
 
 
 def _linear(b: Builder, x: Any, weight: Any, bias: Any = None) -> Complex:
     product = _product(x, weight, lambda x, weight: layers.linear(b, x, weight))
-    return product if bias is None else product + _complex(b, bias)
+    return product if bias is None else product + as_complex(b, bias)
 
 
 def _binary(combine: Callable[[Complex, Complex], Complex]) -> Callable[..., Complex]:
-    return lambda b, x, y: combine(_complex(b, x), _complex(b, y))
+    return lambda b, x, y: combine(as_complex(b, x), as_complex(b, y))
 
 
 _FORMULAS: dict[str, Callable[..., Any]] = {
@@ -117,7 +117,7 @@ _FORMULAS: dict[str, Callable[..., Any]] = {
     "sub": _binary(operator.sub),
     "rsub": _binary(lambda x, y: y - x),
     "div": _binary(operator.truediv),
-    "reciprocal": lambda b, z: _complex(b, 1) / z,
+    "reciprocal": lambda b, z: as_complex(b, 1) / z,
     "mul": _multiply,
     "exp": _exp,
     "log": _log,
@@ -135,7 +135,7 @@ extractor_table(
         "polar": _polar,
         "view_as_complex": Complex.of_pairs,
         "view_as_real": lambda b, z: z.paired(b),
-        "real": lambda b, z: _complex(b, z).real,
+        "real": lambda b, z: as_complex(b, z).real,
         "imag": lambda b, z: z.imag,
         "angle": _angle,
         "conj _conj conj_physical": _conjugate,
@@ -167,15 +167,15 @@ def on_complex(
         return function(b, arguments[0].real, *arguments[1:], **keywords)
     is_cast = name in ("to", "_to_copy", "type_as")
     if is_cast and code in _COMPLEX_CODES:
-        return _complex(b, arguments[0])
+        return as_complex(b, arguments[0])
     takes_real = code not in (None, *_COMPLEX_CODES) or (is_cast and any(isinstance(x, Value) for x in arguments))
     has_fill = name in ("pad", "constant_pad_nd") and any(isinstance(x, int | float) and x for x in arguments[2:])
     if name not in _LINEAR or takes_real or has_fill or (name == "copy" and isinstance(arguments[0], Value)):
         raise UnsupportedError("this op is not supported on complex numbers")
     if name in ("cat", "stack"):
-        arguments = [[_complex(b, x) for x in arguments[0]], *arguments[1:]]
+        arguments = [[as_complex(b, x) for x in arguments[0]], *arguments[1:]]
     elif name in ("copy", "select_scatter", "slice_scatter"):
-        arguments = [*(_complex(b, x) for x in arguments[:2]), *arguments[2:]]
+        arguments = [*(as_complex(b, x) for x in arguments[:2]), *arguments[2:]]
     keywords = {key: value for key, value in keywords.items() if key != "dtype"}
     real, imag = (function(b, *_parts(arguments, part), **keywords) for part in ("real", "imag"))
     return list(map(Complex, real, imag)) if isinstance(real, list) else Complex(real, imag)

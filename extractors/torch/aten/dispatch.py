@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from mo_rnn.plugin import Builder, UnsupportedError
+from mo_rnn.plugin import Builder, UnsupportedError, Value
 
 from .complex import is_complex, on_complex
 from .numbers import ON_NUMBERS, on_numbers
@@ -14,6 +14,11 @@ from .packed import is_packed, on_packed
 
 # These say where a tensor lies, and not what it holds.
 PLACEMENT = frozenset(("layout", "device", "pin_memory", "memory_format", "non_blocking", "requires_grad"))
+# These take a tensor of rank 0 for a vector of one element, and give tensors of rank 0.
+_ALONG_AN_AXIS = frozenset(
+    """all any argmax argmin argsort cummax cumprod cumsum flip log_softmax _log_softmax logcumsumexp max median min
+    softmax _softmax sort topk""".split()
+)
 
 
 class Call(NamedTuple):
@@ -31,6 +36,9 @@ class Call(NamedTuple):
             return on_packed(b, name, function, arguments, keywords)
         if is_complex(name, arguments, keywords):
             return on_complex(b, name, function, arguments, keywords)
+        if name in _ALONG_AN_AXIS and _is_on_one_scalar(arguments):
+            on_vector = self._replace(arguments=[b.unsqueeze(arguments[0], 0), *arguments[1:]])
+            return _as_scalars(b, on_vector.compute(b))
         try:
             return function(b, *arguments, **keywords)
         except TypeError:
@@ -39,6 +47,16 @@ class Call(NamedTuple):
             except TypeError as mismatch:
                 raise UnsupportedError(f"this form of the op is not supported: {mismatch}") from None
             raise
+
+
+def _is_on_one_scalar(arguments: list[Any]) -> bool:
+    return [x.rank for x in arguments if isinstance(x, Value)] == [0] and isinstance(arguments[0], Value)
+
+
+def _as_scalars(b: Builder, result: Any) -> Any:
+    if type(result) is tuple:
+        return tuple(_as_scalars(b, x) for x in result)
+    return b.reshape(result, []) if isinstance(result, Value) else result
 
 
 def without_in_place(name: str) -> tuple[str, bool]:

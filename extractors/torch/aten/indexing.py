@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from mo_rnn.plugin import BOOL, I32, I64, Builder, UnsupportedError, Value, axis_in, formulas, ops
 
 from . import aten, orders
-from .arithmetic import scaled, truth
+from .arithmetic import add, scaled, truth
 from .promotion import Scalar, as_indices, promoted, typed
 from .shapes import broadcast_tensors, element_count, reshape_as, sizes_of
 
@@ -79,12 +79,13 @@ def scatter_add(b: Builder, x: Value, dim: int, index: Value, src: Value) -> Val
 
 @aten("index_copy", "index_fill")
 def index_copy(b: Builder, x: Value, dim: int, index: Value, source: Scalar) -> Value:
-    return index_put(b, x, [*[None] * axis_in(x.rank, dim), index], source)
+    return index_put(b, x, [*[None] * axis_in(x.rank, dim), b.reshape(index, [-1])], source)
 
 
 @aten("index_add")
 def index_add(b: Builder, x: Value, dim: int, index: Value, source: Value, *, alpha: Scalar = 1) -> Value:
-    return index_put(b, x, [*[None] * axis_in(x.rank, dim), index], scaled(b, source, alpha), accumulate=True)
+    indices = [*[None] * axis_in(x.rank, dim), b.reshape(index, [-1])]
+    return index_put(b, x, indices, scaled(b, source, alpha), accumulate=True)
 
 
 @aten("nonzero")
@@ -177,7 +178,7 @@ def index_put(b: Builder, x: Value, indices: Sequence[Value | None], values: Sca
     if len(given) == 1 and given[0][1].dtype == BOOL and updates.type.size == 1:
         ((axis, mask),) = given
         fill, mask = b.reshape(updates, []), b.unsqueeze(mask, range(mask.rank, x.rank - axis))
-        return b.where(mask, x + fill if accumulate else fill, x)
+        return b.where(mask, add(b, x, fill) if accumulate else fill, x)
     places = _Places(b, x, _by_axis(b, indices))
     moved = b.transpose(x, places.order)
     shape = [*sizes_of(b, places.coordinates)[:-1], *sizes_of(b, moved)[places.count :]]
@@ -210,7 +211,7 @@ def with_picked(b: Builder, x: Value, new: Value, pick: Callable[[Value], Value]
 @aten("diag_embed")
 def diagonal_matrices(b: Builder, x: Value) -> Value:
     steps = b.arange(b.dim(x, -1))
-    return b.where(b.add(ops.Equal(), b.unsqueeze(steps, 1), steps), b.unsqueeze(x, -1), 0)
+    return b.where(b.add(ops.Equal(), b.unsqueeze(steps, 1), steps), b.unsqueeze(x, -1), b.const(0, x.dtype))
 
 
 @aten("diag")

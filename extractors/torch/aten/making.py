@@ -6,9 +6,24 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from mo_rnn.plugin import BOOL, F32, I64, Builder, DType, Size, Value, extractor_table, formulas, layers, ops, shaping
+from mo_rnn.plugin import (
+    BOOL,
+    F32,
+    I64,
+    Builder,
+    DType,
+    Size,
+    UnsupportedError,
+    Value,
+    extractor_table,
+    formulas,
+    layers,
+    ops,
+    shaping,
+    working_cast,
+)
 
-from ..dtypes import dtype_of
+from ..dtypes import dtype_of, scalar_type
 from . import aten
 from .arithmetic import truth
 from .promotion import Scalar, as_float, common_type, type_of, typed
@@ -73,7 +88,8 @@ def to(b: Builder, x: Value, *targets: Any, dtype: int | None = None, copy: bool
         if isinstance(target, Value):
             return converted(b, x, target.dtype)
         dtype = target if type(target) is int and dtype is None else dtype
-    return converted(b, x, dtype_of(dtype, x.dtype))
+    y = converted(b, x, dtype_of(dtype, x.dtype))
+    return y if dtype is None else working_cast(b, y, scalar_type("code", dtype).name)
 
 
 @aten("copy")
@@ -95,7 +111,9 @@ def tensor(b: Builder, data: Any, *, dtype: int | None = None) -> Value:
 @aten("arange")
 def arange(b: Builder, *bounds: Scalar, step: Scalar = 1, dtype: int | None = None) -> Value:
     start, end, step = ((0, *bounds, step) if len(bounds) == 1 else (*bounds, step))[:3]
-    own = F32 if common_type(start, end, step) == F32 else I64
+    own = F32 if common_type(start, end, step) == F32 and dtype_of(dtype, F32) != I64 else I64  # that cuts the bounds
+    if own == F32 != dtype_of(dtype, own):
+        raise UnsupportedError("with float bounds it is supported for floats and int64 only")
     if own == F32 and not any(isinstance(x, Value) for x in (start, end, step)):  # PyTorch counts in doubles
         steps = b.cast(b.arange(math.ceil((end - start) / step)), "float64")  # type: ignore[arg-type]
         return b.cast(steps * step + start, dtype_of(dtype, own))

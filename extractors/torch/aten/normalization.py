@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mo_rnn.plugin import F32, Builder, Size, UnsupportedError, Value, axis_in, formulas, layers, ops
+from mo_rnn.plugin import F32, Builder, Derived, Size, UnsupportedError, Value, axis_in, formulas, layers, ops
 
 from ..memory import Spoilt
 from . import aten
@@ -115,8 +115,15 @@ def rms_norm(
     b: Builder, x: Value, normalized_shape: Sequence[Size], weight: Value | None = None, eps: float | None = None
 ) -> Value:
     squares = b.reduce(ops.ReduceMean, x * x, range(-len(normalized_shape), 0), keep_dims=True)
-    y = x * formulas.rsqrt(b, squares + (float(np.finfo(F32).eps) if eps is None else eps))
+    y = x * formulas.rsqrt(b, squares + (_default_eps(weight) if eps is None else eps))
     return y * weight if weight else y
+
+
+def _default_eps(weight: Value | None) -> float:
+    """That of float64 if the file holds the weight in it, and else that of float32."""
+    tensor = weight and weight.constant
+    is_double = isinstance(tensor, Derived) and tensor.inputs[0].dtype == np.float64
+    return float(np.finfo(np.float64 if is_double else F32).eps)
 
 
 @aten("_weight_norm")

@@ -89,7 +89,7 @@ def permute(b: Builder, x: Value, dims: Sequence[int] | None = None) -> Value:
 
 @aten("transpose", "transpose_copy", "swapaxes", "swapdims", "mT")
 def transpose(b: Builder, x: Value, dim0: int = -2, dim1: int = -1) -> Value:
-    first, second = axis_in(x.rank, dim0), axis_in(x.rank, dim1)
+    first, second = (axis_in(x.rank or 1, dim) for dim in (dim0, dim1))
     return b.transpose(x, [{first: second, second: first}.get(axis, axis) for axis in range(x.rank)])
 
 
@@ -198,6 +198,8 @@ def roll(b: Builder, x: Value, shifts: Sequence[Size], dims: Sequence[int] = ())
     if not dims:
         return reshape_as(b, roll(b, b.reshape(x, [-1]), shifts, [0]), x)
     for shift, axis in zip(shifts, dims, strict=True):
+        if x.shape[axis_in(x.rank, axis)] == 0:
+            break
         cut = plain(b.add(ops.FloorMod(), -b.scalar(shift), b.dim(x, axis)))
         x = reshape_as(b, b.concat([b.slice(x, axis, cut), b.slice(x, axis, stop=cut)], axis), x)
     return x

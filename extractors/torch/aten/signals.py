@@ -9,6 +9,7 @@ from typing import Any
 from mo_rnn.plugin import F32, Builder, Complex, Size, UnsupportedError, Value, axis_in, fourier, layers, ops, shaping
 
 from . import aten
+from .complex import as_complex
 from .making import eye
 from .promotion import as_float
 from .shapes import pad, transpose
@@ -36,7 +37,7 @@ def irfft(b: Builder, z: Complex, n: Size | None = None, dim: int = -1, norm: st
 
 def _full_transform(op: type[ops.Fourier], sign: int) -> Callable[..., Complex]:
     def extract(b: Builder, z: Any, n: Size | None = None, dim: int = -1, norm: str | None = None) -> Complex:
-        pairs = (z if isinstance(z, Complex) else Complex(z, shaping.zeros_like(b, z))).paired(b)
+        pairs = as_complex(b, z).paired(b)
         axis = axis_in(pairs.rank - 1, dim)
         pairs = pairs if n is None else shaping.fit(b, pairs, axis, n)
         return Complex.of_pairs(b, _times_length(b, b.add(op(axis), pairs), b.dim(pairs, axis), sign * _POWERS[norm]))

@@ -135,7 +135,9 @@ def chunk(b: Builder, x: Value, chunks: int, dim: int = 0, *, count: int | None 
 
 
 @aten("tensor_split")
-def split_at(b: Builder, x: Value, places: Sequence[Size] | int, dim: int = 0) -> list[Value]:
+def split_at(b: Builder, x: Value, places: Sequence[Size] | Value | int, dim: int = 0) -> list[Value]:
+    if isinstance(places, Value):
+        return split_at(b, x, list(b.unstack(places, 0)) if places.rank else _fixed(plain(places), x, dim), dim)
     if isinstance(places, int):
         length = b.dim(x, dim)
         least, longer = b.add(ops.FloorDivide(), length, places), b.add(ops.FloorMod(), length, places)

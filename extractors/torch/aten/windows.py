@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from mo_rnn.plugin import F32, I64, Builder, Size, UnsupportedError, Value, extractor_table, layers, ops
+from mo_rnn.plugin import F32, I64, Builder, Size, UnsupportedError, Value, dims, extractor_table, layers, ops
 
 from ..memory import Spoilt
 from . import aten
@@ -170,9 +170,14 @@ def _without_indices(pool: Callable[..., Value]) -> Callable[..., tuple[Value, S
     )
 
 
+def _factors(scales: Sequence[Any]) -> Sequence[Any]:
+    """The overloads have them in one list, or one by one."""
+    return (scales[0] if scales and isinstance(scales[0], list) else scales) or ()
+
+
 def _resampled(b: Builder, x: Value, size: Any, scales: Sequence[Any], sample: Callable[..., Value]) -> Value:
     """`sample` gets a tensor, an axis, the new length, and the old steps in each new one."""
-    factors = (scales[0] if scales and isinstance(scales[0], list) else scales) or ()
+    factors = _factors(scales)
     for index, axis in enumerate(range(2, x.rank)):
         old, factor = b.dim(x, axis), factors[index] if index < len(factors) else None
         new = b.scalar(size[index]) if size else _scaled_length(b, old, factor)
@@ -195,9 +200,22 @@ def _nearest(offset: float) -> Callable[..., Value]:
             places = b.cast(b.add(ops.Floor(), (as_float(b, b.arange(new)) + offset) * stride), I64)
             return b.gather(x, b.add(ops.Minimum(), places, b.dim(x, axis) - 1), axis)
 
+        if not offset and x.rank > 3:
+            _check_kernels_agree(x, _factors(scales))
         return _resampled(b, x, output_size, scales, sample)
 
     return extract
+
+
+def _check_kernels_agree(x: Value, factors: Sequence[Any]) -> None:
+    """Where a length comes out the same or doubled, one of PyTorch's kernels for images ignores the factor."""
+    for length, factor in zip(x.shape[2:], factors):
+        shortest = max(2, dims.bounds(length)[0])
+        if factor and length != 1 and 1 < factor < 3 and 0 < factor % 1 * shortest < 1:
+            raise UnsupportedError(
+                f"at a scale of {factor}, PyTorch's result for so short an axis depends on the kernel that it picks",
+                hint="Export the model with size= or with recompute_scale_factor=True.",
+            )
 
 
 @aten("upsample_linear1d", "upsample_bilinear2d")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -136,6 +137,10 @@ def _call(graph: Json, node: Json, op_type: str, results: int) -> tuple[str, lis
         pairs = zip(recorded[inputs[0]]["sizes"][::-1], arguments[1].value[::-1])
         kept = [-place for place, (size, count) in enumerate(pairs, 1) if size == {"as_int": count} and count > 1]
         arguments.append(Argument("pinned_axes", kept, True))
+    elif op_type == "rms_norm" and scalar_type("schema_code", recorded[inputs[0]]["dtype"]).name == "float64":
+        given = {argument.name: argument for argument in arguments}
+        if "eps" not in given or given["eps"].value is None:
+            arguments = [*(given | {"eps": Argument("eps", sys.float_info.epsilon, True)}).values()]
     elif op_type == "as_strided" and _layout(recorded[inputs[0]]) == _layout(recorded[names_in(node["outputs"][0])[0]]):
         return "alias", inputs[:1], arguments[:1]
     return op_type, inputs, arguments

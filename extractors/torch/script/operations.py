@@ -19,6 +19,7 @@ from ..archive import Archive
 from ..aten.dispatch import Call, without_in_place
 from ..aten.numbers import ON_NUMBERS
 from ..aten.promotion import plain, type_of
+from ..dtypes import scalar_type
 from ..memory import Spoilt
 from ..tensors import Ref, apply, read
 from .builtins import BUILTINS
@@ -41,6 +42,7 @@ class Operations(Flow):
     def __init__(self, b: Builder, script: Script, extractor_for: Callable[[SourceNode], Any]) -> None:
         super().__init__(b)
         self.script, self._extractor_for = script, extractor_for
+        self._has_cast_to_double = False
 
     def content(self, thing: Any) -> Any:
         """What a list or a dict holds. Any other thing is its own content."""
@@ -114,6 +116,7 @@ class Operations(Flow):
             given = [self._argument(thing) for thing in things]
             call = Call(op_type, function, given[: len(arguments)], dict(zip(keywords, given[len(arguments) :])))
             self._check_version(call)
+            self._check_default_eps(call)
             result = apply(self.b, self.memory, call, is_in_place)
             return Box(Items(result)) if isinstance(result, list) else result
 
@@ -141,6 +144,14 @@ class Operations(Flow):
             if isinstance(thing, Box) or is_tuple(thing)
             else plain(thing)
         )
+
+    def _check_default_eps(self, call: Call) -> None:
+        """That of `rms_norm` follows from the float type, which only a weight tells. The code records no types."""
+        if call.name == "to":
+            codes = [x for x in (*call.arguments, call.keywords.get("dtype")) if type(x) is int]
+            self._has_cast_to_double |= scalar_type("name", "float64").code in codes
+        elif call.name == "rms_norm" and self._has_cast_to_double and all(x is None for x in call.arguments[2:]):
+            raise UnsupportedError("its eps depends on whether it computes in float64", hint="Give it an eps.")
 
     def _check_version(self, call: Call) -> None:
         """Before file versions 4 and 5, these ops gave other types for integers."""
