@@ -57,13 +57,18 @@ def test_states_that_return_to_their_first_shapes(tmp_path, shapes):
 
 
 def test_a_state_of_changing_size_runs_after_the_shapes_are_fixed(tmp_path):
-    model = parse("""(float[T,N,3] x, float[M,3] first) => (float[?,?] last) {
-        last = Scan<num_scan_inputs=1, body=step(float[?,3] h, float[N,3] row) => (float[?,3] next) {
-            sum = Add(h, row) next = Sin(sum)
+    text = """(float[T,N,3] x, float[N,3] first, float[N,S,3] memory) => (float[?,?] last) {
+        last = Scan<num_scan_inputs=1, body=step(float[N,3] h, float[N,3] row) => (float[N,3] next) {
+            query = Unsqueeze(h, two) scores = MatMul(memory, query) shares = Softmax<axis=1>(scores)
+            weighted = Mul(shares, memory) attended = ReduceSum<keepdims=0>(weighted, one)
+            joined = Concat<axis=1>(row, attended) input = Unsqueeze(joined, zero) state = Unsqueeze(h, zero)
+            y, after = GRU<hidden_size=3, linear_before_reset=1>(input, w, r, "", "", state)
+            next = Squeeze(after, zero)
         }>(first, x)
-    }""")
-    inputs = floats(4, 2, 3), floats(2, 3)
+    }"""
+    model = parse(text, zero=[0], one=[1], two=[2], w=floats(1, 9, 6), r=floats(1, 9, 3))
+    inputs = floats(4, 2, 3), floats(2, 3), floats(2, 5, 3)
     convert(model, tmp_path)
     fixed = ov.Core().read_model(tmp_path / "model.xml")
-    fixed.reshape({"x": [4, 2, 3], "first": [2, 3]})
+    fixed.reshape({index: list(x.shape) for index, x in enumerate(inputs)})
     assert_close(run(compile_ir(fixed), *inputs), answers(model, *inputs))
