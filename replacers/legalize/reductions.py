@@ -9,11 +9,18 @@ from mo_rnn.plugin import BOOL, Builder, Node, Value, ops, replacer
 def reduce_axes_of_one_too(b: Builder, node: Node) -> Value | None:
     """OpenVINO 2024 and 2026 move a reshape that adds axes of size 1 behind a reduction, and then misplace them.
 
-    They leave it alone if the reduction takes such an axis.
+    They also take a reshape of fixed shapes for such a one if it drops a last axis of size 1 besides. They leave it
+    alone if the reduction takes the added axes.
     """
     op, (x,) = node.op, node.inputs
-    ones = {axis for axis, size in enumerate(x.shape) if size == 1 and axis > min(op.axes)} - set(op.axes)
-    return b.add(op.replace(axes=tuple(sorted({*op.axes, *ones}))), x) if op.keep_dims and ones else None
+    ones = [axis for axis, size in enumerate(x.shape) if size == 1 and axis not in op.axes]
+    source = x.behind(ops.Reshaping)
+    if not (x.type.is_static and source.rank < x.rank and source.shape[-1:] == (1,)):
+        ones = [axis for axis in ones if op.keep_dims and axis > min(op.axes)]
+    if not ones:
+        return None
+    y = b.add(op.replace(axes=tuple(sorted({*op.axes, *ones}))), x)
+    return y if op.keep_dims else b.reshape(y, node.output.shape)
 
 
 @replacer(ops.Reduce, phase="legalize")

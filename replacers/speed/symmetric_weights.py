@@ -30,9 +30,11 @@ def fold_symmetric_weights(b: Builder, node: Node) -> Value | None:
     parts = [node.output, *(user.output for user in node.output.users if isinstance(user.op, ops.Slice))]
     if any(isinstance(user.op, ops.Slice) and user.op.axis != x.rank - 1 for part in parts for user in part.users):
         return None  # those rows are to be cut off first
+    first = weights.constant.read((slice(0, taps), slice(0, 1)))
     for shift in (0, 1):  # a periodic window mirrors tap n to taps - n, and a symmetric one to taps - 1 - n
         mirror = (-np.arange(taps) - shift) % taps
-        if evens := _even_columns(weights.constant.array(), mirror):
+        is_even = np.allclose(first, first[mirror], atol=_ROUNDING * np.abs(first).max())  # saves reading most weights
+        if is_even and (evens := _even_columns(weights.constant.array(), mirror)):
             return _folded(b, x, weights, mirror, evens)
     return None
 

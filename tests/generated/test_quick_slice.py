@@ -42,6 +42,7 @@ def test_rare_streams(seed, status):
         pytest.param(30101484, id="an image narrower than its kernel"),
         pytest.param(30109136, id="a pool in a loop of no steps"),
         pytest.param(40301443, id="a scatter that rules out one row"),
+        pytest.param(40400574, id="a reduction behind a reshape that adds and drops axes"),
         pytest.param(40201933, id="a free size that is no batch, and cannot be 1"),
     ],
 )

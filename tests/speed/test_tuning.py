@@ -108,8 +108,8 @@ def test_the_users_own_inputs_are_timed_or_refused(gains, tmp_path, monkeypatch)
 
 
 def test_inputs_that_the_model_does_not_take_ask_for_the_users_own(gains):
-    model = parse("(float[N] x) => (float[?,?] y) { y = Reshape(x, shape) }", shape=[2, 3])
-    with pytest.raises(mo_rnn.OptionError, match=r"(?s)cannot run the IR on x\[1\].*--tune_with"):
+    model = parse("(float[7919] x, int64[2] shape) => (float[?,?] y) { y = Reshape(x, shape) }")
+    with pytest.raises(mo_rnn.OptionError, match=r"(?s)cannot run the IR on x\[7919\].*--tune_with"):
         mo_rnn.convert_model(model, tune=True)
 
 
