@@ -1,7 +1,7 @@
 """All that a plugin needs. The built-in front ends, replacers and emitter import nothing else of the framework."""
 
 from . import __version__, ops
-from .adapt.preprocessing import find_port, preprocess
+from .adapt.preprocessing import preprocess
 from .adapt.resizing.sizes import input_dim
 from .adapt.stream_plan import all_pairs, named_pairs
 from .analysis.axes import Flow, Passage, into_bodies, is_whole, out_of_body, passage, repeats_along, whole_axis
@@ -78,14 +78,13 @@ __all__ = [
     "__version__", "activations", "agree", "all_equal", "all_of", "all_pairs", "ancestors", "as_matrix", "axis_in",
     "block_regions", "can_lift", "cells", "check_length_unread", "choice_in", "conjuncts", "control", "convert_source",
     "dims", "draw_inputs", "einsum", "elements_of", "emitter", "extractor", "extractor_table", "factor_form",
-    "find_port", "formulas", "fourier", "front_end", "guessing", "hold_of", "in_single_precision", "input_dim",
-    "into_bodies", "is_one_step", "is_size", "is_view", "is_whole", "known", "known_dims", "last_line", "layers",
-    "lift", "lists", "load_source", "make_stateful_flag", "masking", "may_swap", "named_pairs", "needs_memory",
-    "number_in", "only_returned", "ops", "out_of_body", "packed_rnn", "passage", "payload_tensor", "plugin_skeleton",
-    "preprocess", "printable", "protobuf_payloads", "quantized", "read_arrays", "read_options", "read_varint",
-    "readers", "real_steps", "recurrences", "recurrent_layers", "refusal", "refuse_lfs_pointer", "repeated",
-    "repeats_along", "replacer", "require_openvino", "reshape_groups", "row_count", "running", "runtime", "seeded_call",
-    "sequence_axes", "shaped_like", "shaping", "show_shape", "side_file", "states_of", "substituted", "tf_lists",
-    "tf_ops", "under_mask", "unless_idle", "unwrapped", "usual_shapes", "whole", "whole_axis", "working_cast",
-    "working_dtype", "wrong_file",
+    "formulas", "fourier", "front_end", "guessing", "hold_of", "in_single_precision", "input_dim", "into_bodies",
+    "is_one_step", "is_size", "is_view", "is_whole", "known", "known_dims", "last_line", "layers", "lift", "lists",
+    "load_source", "make_stateful_flag", "masking", "may_swap", "named_pairs", "needs_memory", "number_in",
+    "only_returned", "ops", "out_of_body", "packed_rnn", "passage", "payload_tensor", "plugin_skeleton", "preprocess",
+    "printable", "protobuf_payloads", "quantized", "read_arrays", "read_options", "read_varint", "readers",
+    "real_steps", "recurrences", "recurrent_layers", "refusal", "refuse_lfs_pointer", "repeated", "repeats_along",
+    "replacer", "require_openvino", "reshape_groups", "row_count", "running", "runtime", "seeded_call", "sequence_axes",
+    "shaped_like", "shaping", "show_shape", "side_file", "states_of", "substituted", "tf_lists", "tf_ops", "under_mask",
+    "unless_idle", "unwrapped", "usual_shapes", "whole", "whole_axis", "working_cast", "working_dtype", "wrong_file",
 ]  # fmt: skip

@@ -13,6 +13,7 @@ from typing import TypeAlias
 
 from .. import ops
 from ..analysis.roles import InputAxis
+from ..analysis.step_picks import FEWEST_STEPS
 from ..errors import OptionError
 from ..graph.builder import Builder
 from ..graph.graph import Graph, Node, Value
@@ -23,7 +24,6 @@ from ..types.tensor_type import TensorType
 
 Lengths: TypeAlias = Mapping[dims.Symbol, int]
 
-_FEWEST_STEPS = 3
 _LONG = 1 << 24  # stands for a length without a bound
 
 
@@ -72,7 +72,7 @@ class FreeJoins:
 
 
 def _are_steps(parts: Sequence[Value]) -> bool:
-    if len(parts) < _FEWEST_STEPS or parts[-1].type.content is not None or parts[-1].constant:
+    if len(parts) < FEWEST_STEPS or parts[-1].type.content is not None or parts[-1].constant:
         return False
     return len({x.shape for x in parts}) == 1 and parts[-1].node.op == parts[-2].node.op
 

@@ -59,10 +59,17 @@ def hide_first_shapes(b: Builder, node: Node) -> Sequence[Value] | None:
     for port, (state, following) in enumerate(loop.body.feedback, 2):
         first = inputs[port]
         if not first.shape == state.shape == following.shape and not first.made_by(StatedSizes):
-            sizes = b.shape(first) + b.cast(unprovably_false(b, min(computed, key=_follows_from_shapes)), I64) * port
-            hidden = b.add(StatedSizes(special_zero=False), first, sizes)
+            zero = b.cast(unprovably_false(b, min(computed, key=_follows_from_shapes)), I64) * port
+            hidden = _in_computed_shape(b, first, zero)
             inputs[port] = b.add(StatedSizes(), hidden, [size if isinstance(size, int) else 0 for size in state.shape])
     return b.add_all(loop, *inputs) if inputs != list(node.inputs) else None
+
+
+def _in_computed_shape(b: Builder, x: Value, zero: Value) -> Value:
+    """The runtime would work out a vector's one size from its number of elements, so a vector passes as a row."""
+    if x.rank == 1 and x.shape != (0,):
+        return b.add(ops.Gather(0), _in_computed_shape(b, b.unsqueeze(x, 0), zero), 0)
+    return b.add(StatedSizes(special_zero=False), x, b.shape(x) + zero)
 
 
 def _follows_from_shapes(x: Value) -> bool:

@@ -43,6 +43,7 @@ def test_rare_streams(seed, status):
         pytest.param(30109136, id="a pool in a loop of no steps"),
         pytest.param(40301443, id="a scatter that rules out one row"),
         pytest.param(40400574, id="a reduction behind a reshape that adds and drops axes"),
+        pytest.param(40502366, id="a state of one number that widens to a vector"),
         pytest.param(40201933, id="a free size that is no batch, and cannot be 1"),
     ],
 )
