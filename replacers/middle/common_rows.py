@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mo_rnn.plugin import Builder, Value, dims, ops
+from mo_rnn.plugin import Builder, Options, Value, dims, ops, unless_idle
 
 
 def with_common_rows(b: Builder, ports: ops.Ports[Value], batch_axis: int) -> ops.Ports[Value]:
@@ -25,3 +25,24 @@ def with_equal_rows(b: Builder, matrices: list[Value]) -> list[Value]:
     """Broadcasts the matrices to the same number of rows, so that they can be joined."""
     rows = dims.broadcast(*(x.shape[0] for x in matrices))
     return [x if x.shape[0] == rows else b.broadcast(x, [rows, 1], *matrices) for x in matrices]
+
+
+def with_first_shape_if_idle(b: Builder, steps: Value, initial: Value, final: Value, options: Options) -> Value:
+    """A final state that was broadcast beforehand, cut back to the initial state's shape if the loop takes no step.
+
+    The cut hides the batch axis from later analysis. So it is left out for a stream or a new batch, which need to see
+    that axis and give each row its own state anyway.
+    """
+    if initial.shape == final.shape or dims.at_most(1, steps.scalar or 0):
+        return final
+    length = dims.as_atom(steps.scalar or 0)
+    if not (isinstance(length, dims.Symbol) and length.of_input):
+        return unless_idle(b, steps, initial, lambda b: [final])
+    if not options.may_hide_batch:
+        return final
+    has_steps = b.add(ops.Less(), 0, b.vector(steps))
+    for axis in range(final.rank):
+        if initial.shape[axis] != final.shape[axis]:
+            wide, narrow = (b.vector(b.dim(x, axis)) for x in (final, initial))
+            final = b.slice(final, axis, 0, b.where(has_steps, wide, narrow))
+    return final

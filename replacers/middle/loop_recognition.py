@@ -26,7 +26,7 @@ from mo_rnn.plugin import (
     unwrapped,
 )
 
-from .common_rows import with_common_rows
+from .common_rows import with_common_rows, with_first_shape_if_idle
 from .masking import is_masked_out, zero_where_masked
 from .over_time import OverTime
 
@@ -98,30 +98,13 @@ def _peel(b: Builder, loop: LoopView, step: Node, options: Options) -> dict[Valu
     y, *finals = b.add_all(layer, *with_common_rows(b, outside, batch_axis=1))
     if hidden.current in needed and initial[0].shape[0] != y.shape[1]:
         return Declined("the state is read, and the first step may give it more rows")
-    finals = [_with_first_rows_if_idle(b, loop.count(b), *pair, options) for pair in zip(initial, finals)]
+    finals = [with_first_shape_if_idle(b, loop.count(b), *pair, options) for pair in zip(initial, finals)]
 
     for value in (raw, held, *([] if keeps_state else zeroed)):
         loop.sequences[value] = shaped_like(b, y, value, leading=1)
     if hidden.current in needed:
         loop.sequences[hidden.current] = shaped_like(b, _one_step_earlier(b, y, initial[0]), hidden.current, leading=1)
     return loop.rebuild(b) | {c.state.final: shaped_like(b, new, c.state.final) for c, new in zip(carried, finals)}
-
-
-def _with_first_rows_if_idle(b: Builder, steps: Value, initial: Value, final: Value, options: Options) -> Value:
-    """The final state, cut back to the initial state's single row if the loop takes no step.
-
-    The cut hides the batch axis from later analysis. So it is left out for a stream or a new batch, which need to see
-    that axis and give each row its own state anyway.
-    """
-    if initial.shape == final.shape:
-        return final
-    length = dims.as_atom(steps.scalar or 0)
-    if not (isinstance(length, dims.Symbol) and length.of_input):
-        return unless_idle(b, steps, initial, lambda b: [final])
-    if not options.may_hide_batch:
-        return final
-    count, rows, first_rows = map(b.vector, (steps, b.dim(final, 0), b.dim(initial, 0)))
-    return b.slice(final, 0, 0, b.where(b.add(ops.Less(), 0, count), rows, first_rows))
 
 
 def _one_step_earlier(b: Builder, sequence: Value, initial: Value) -> Value:

@@ -150,6 +150,15 @@ def test_no_step_of_a_recognised_cell_leaves_a_state_its_one_row(tmp_path, rows)
     assert native_kernels(check(parse(text, **WEIGHTS, **NUMBERS), tmp_path, *calls)) == 1
 
 
+@pytest.mark.parametrize("update", ["Identity(row)", "Add(h, row)", "Max(h, row)"])
+@pytest.mark.parametrize(("step", "first"), [("N,4", (1, 4)), ("N,W", (3, 1)), ("W", (1,))])
+def test_no_step_of_a_linear_recurrence_leaves_a_state_its_shape(tmp_path, update, step, first):
+    text = loop(f"float[T,{step}] x", "steps", {"h": "h0"}, f"row = Gather(x, i)  new = {update}", ["new"], "out0")
+    text = text.replace("{", "{ shape = Shape(x)  steps = Gather(shape, zero)", 1)
+    calls = ([floats(steps, *(3, 4)[-len(first) :])] for steps in (2, 0))
+    check(parse(text, h0=floats(*first), **NUMBERS), tmp_path, *calls)
+
+
 @pytest.mark.parametrize(("shift", "last"), [(0, 4), (1, 4), (-1, 4), (0, 3)])
 def test_a_bound_on_the_index_goes_only_if_it_is_never_met(tmp_path, shift, last):
     body = "j = Add(i, shift)  k = Clip(j, zero, last)  " + RNN.replace("(x, i)", "(x, k)")

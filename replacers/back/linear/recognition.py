@@ -10,6 +10,7 @@ from mo_rnn.plugin import (
     LayerOrigin,
     LoopView,
     Node,
+    Options,
     Origin,
     State,
     Value,
@@ -19,6 +20,7 @@ from mo_rnn.plugin import (
     replacer,
 )
 
+from ...middle.common_rows import with_first_shape_if_idle
 from ...middle.over_time import OverTime
 from .elementwise import take_out_maximum, take_out_sum
 from .matrix import take_out_matrix
@@ -29,7 +31,7 @@ _MOST_STATES = 16
 
 
 @replacer(ops.Loop, phase="back")
-def recognise_linear(b: Builder, node: Node) -> dict[Value, Value] | Declined | None:
+def recognise_linear(b: Builder, node: Node, *, options: Options) -> dict[Value, Value] | Declined | None:
     """Replaces a loop if all its states are linear recurrences.
 
     The states are taken out one at a time. A state that is already out may then supply the coefficients of another, as
@@ -40,6 +42,7 @@ def recognise_linear(b: Builder, node: Node) -> dict[Value, Value] | Declined | 
     loop = LoopView(node)
     if not loop.is_counted or not all(map(_keeps_its_shape, loop.states)) or not _is_countable(b, loop):
         return None
+    read = [state for state in loop.states if state.final.uses]
     finals: dict[Value, Value] = {}
     while loop.states:
         try:
@@ -50,6 +53,8 @@ def recognise_linear(b: Builder, node: Node) -> dict[Value, Value] | Declined | 
     if not all(item in over_time for item in loop.items.values()):
         return None
     _name_apart([made for made in b.created if isinstance(made.op, LinearRecurrence)])
+    for state in read:
+        finals[state.final] = with_first_shape_if_idle(b, loop.count(b), state.initial, finals[state.final], options)
     return finals | {stack: over_time.sequence(item) for stack, item in loop.items.items()}
 
 
