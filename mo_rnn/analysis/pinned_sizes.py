@@ -6,6 +6,7 @@ import bisect
 from collections.abc import Collection
 
 from .. import ops
+from ..errors import ShapeError
 from ..graph.graph import Graph, Node
 from ..types import dims
 from ..types.dims import Dim, Symbol
@@ -52,8 +53,11 @@ def _pinned_by_table(node: Node, free: Collection[Dim]) -> dict[Dim, range]:
 
 
 def _fitting(before: Dim, after: Dim, symbol: Symbol, others: dict[Symbol, int]) -> range:
-    size, wanted = dims.substitute(before, others), dims.substitute(after, others)
-    return range(first_reaching(size, symbol, wanted), first_reaching(size, symbol, wanted + 1))
+    try:
+        size, wanted = dims.substitute(before, others), dims.substitute(after, others)
+        return range(first_reaching(size, symbol, wanted), first_reaching(size, symbol, wanted + 1))
+    except ShapeError:  # a broadcast ties the sizes together, so they cannot be tried one by one
+        return range(0)
 
 
 def first_reaching(size: Dim, symbol: Symbol, least: Dim) -> int:
