@@ -70,3 +70,16 @@ def _may_miss_input(op: ops.Windowed, kernel: Sequence[Dim], axis: int, size: Di
         if places.size and not ((places >= 0) & (places < length)).any():
             return True
     return False
+
+
+@replacer(ops.Add, ops.Subtract, phase="legalize")
+def widen_channel_after_convolution(b: Builder, node: Node) -> Value | None:
+    """OpenVINO 2024 adds a tensor inside the convolution, and then fails if that tensor has more channels."""
+
+    def is_widened(x: Value) -> bool:
+        is_convolved = isinstance(x.node.op, ops.Convolution | ops.GroupConvolution)
+        return is_convolved and x.shape[1] != node.output.shape[1 - x.rank]
+
+    if not any(map(is_widened, node.inputs)):
+        return None
+    return b.add(node.op, *(copy_of(b, x) if is_widened(x) else x for x in node.inputs))

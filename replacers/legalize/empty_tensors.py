@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from mo_rnn.plugin import Builder, Node, Value, ops, replacer
+from mo_rnn.plugin import Builder, Node, Value, control, dims, ops, replacer
 
 
 @replacer(ops.Elementwise, ops.Movement, ops.MatMul, phase="legalize")
@@ -32,3 +34,46 @@ def keep_free_sizes_of_empty_tensors(b: Builder, node: Node) -> Value | None:
     """OpenVINO 2026 takes a free size for what the others leave over, which beside a size of 0 is 0."""
     (x,) = node.inputs
     return b.full(node.output.shape, 0, x.dtype, x) if 0 in x.shape else None
+
+
+@replacer(ops.Reshape, phase="legalize")
+def reshape_nothing(b: Builder, node: Node) -> Value | None:
+    """OpenVINO 2024 cannot reshape to a size of 0 beside a free one."""
+    shape = node.output.shape
+    is_known_empty = 0 in shape and all(map(dims.follows_from_inputs, shape))
+    return b.full(shape, 0, node.output.dtype, *node.inputs) if is_known_empty else None
+
+
+@replacer(ops.Loop, phase="legalize")
+def carry_empty_columns_as_rows(b: Builder, node: Node) -> Sequence[Value] | None:
+    """OpenVINO 2024 crashes on a state of shape [0], [0, 1] and so on, as a list of tokens has at first.
+
+    Behind one more axis it does not.
+    """
+    loop: ops.Loop = node.op
+    initial, sequences, invariants = loop.group(node.inputs[2:])
+    lifted = [_may_be_empty_column(first, now) for first, (now, _) in zip(initial, loop.body.feedback)]
+    if not loop.block or not any(lifted):
+        return None
+
+    def lift(b: Builder, states: Sequence[Value]) -> list[Value]:
+        return [b.unsqueeze(x, 0) if is_lifted else x for x, is_lifted in zip(states, lifted)]
+
+    def lower(b: Builder, states: Sequence[Value]) -> list[Value]:
+        return [b.squeeze(x, 0) if is_lifted else x for x, is_lifted in zip(states, lifted)]
+
+    def step(b: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:
+        goes_on, *results = control.inline(b, loop.body, [iteration, *lower(b, states), *slices, *invariants])
+        return control.Step(lift(b, results), results[loop.states :], goes_on)
+
+    trips, proceed = node.inputs[:2]
+    result = control.loop(b, step, lift(b, initial), sequences, trips=trips, proceed=proceed, block=loop.block)
+    return [*lower(b, result.states), *result.stacks]
+
+
+def _may_be_empty_column(first: Value, state: Value) -> bool:
+    """A batch keeps its size, and is not worth the extra ops: hardly any call has none."""
+    if not first.rank or not all(dims.may_equal(size, 1) for size in first.shape[1:]):
+        return False
+    length = first.shape[0]
+    return length == 0 or (dims.may_equal(length, 0) and length != state.shape[0])

@@ -55,15 +55,17 @@ def copy_shared_steps(b: Builder, node: Node) -> Sequence[Value] | None:
     """OpenVINO 2024 and 2026 let a kernel of fixed shapes read time-major steps in place, past their Transpose.
 
     It reads the wrong buffer if the steps are also written in place into a Concat, or into an output through a view.
+    Free shapes are no safer, since a user may fix them afterwards.
     """
     x, *others = node.inputs
-    turned = x.behind(ops.Reshaping | ops.Convert)
-    if not turned.made_by(ops.Transpose) or not x.type.is_static or 1 in x.shape[:2]:
+    turned = x.behind(ops.Reshaping | ops.Convert | StatedSizes)
+    if not turned.made_by(ops.Transpose) or 1 in x.shape[:2]:
         return None
     steps = turned.node.inputs[0]
     if not _is_written_elsewhere(steps):
         return None
-    return b.add_all(node.op, b.reshape(b.cast(b.add(turned.node.op, copy_of(b, steps)), x.dtype), x.shape), *others)
+    copied = b.cast(b.add(turned.node.op, copy_of(b, steps)), x.dtype)
+    return b.add_all(node.op, b.reshape(copied, x.shape), *others)
 
 
 @replacer(Kernel, phase="legalize")

@@ -9,7 +9,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mo_rnn.plugin import BOOL, Builder, Node, Value, only_returned, ops, replacer
+import numpy as np
+
+from mo_rnn.plugin import BOOL, Builder, Graph, Node, Options, TensorType, Value, only_returned, ops, replacer
 
 from ..cleanup.bodies import with_edited_body
 
@@ -25,6 +27,25 @@ def shield_body_inputs(b: Builder, node: Node) -> Sequence[Value] | None:
     return with_edited_body(b, node, lambda b, inputs: inputs | {x: copy_of(b, inputs[x]) for x in exposed})
 
 
+class _CopyOfSizes(ops.Op, ir="opset1", ir_type="Maximum"):
+    """A copy that no builder folds back into the sizes. It reads them twice."""
+
+    def infer(self, sizes: TensorType, again: TensorType) -> TensorType:
+        return sizes.with_unknown_content()
+
+    def evaluate(self, sizes: np.ndarray, again: np.ndarray) -> np.ndarray:
+        return sizes
+
+
+@replacer(Graph, phase="legalize", at_end=True)
+def shield_sizes_in_bodies(graph: Graph, options: Options) -> None:
+    """The sizes that a body reads become inputs of it once they are spelled out, after the last phase."""
+    for body in [node.op.body for node in graph.all_nodes() if isinstance(node.op, ops.Loop)]:
+        for node in [node for node in body if isinstance(node.op, ops.InputDims) and _is_exposed(node.output)]:
+            copy = Builder(body, node.origin).add(_CopyOfSizes(), node.output, node.output)
+            body.rewire({node.output: copy}, spare=[copy.node])
+
+
 def _is_exposed(body_input: Value) -> bool:
     """Whether it is returned, or may be overwritten by an op that works in place."""
     views = [body_input]
@@ -32,14 +53,22 @@ def _is_exposed(body_input: Value) -> bool:
         # The runtime works in place on no input itself, and on no part that a split gives.
         is_guarded = view is body_input or view.made_by(ops.Slice)
         for user, port in view.uses:
+            may_overwrite = isinstance(user.op, ops.Elementwise) and (not is_guarded or _may_get_views(user))
             if port == 0 and may_be_view(user):
                 views.append(user.output)
             elif port == 0 and isinstance(user.op, WORK_IN_PLACE):
                 if not _is_own_update(body_input, user.output):
                     return True
-            elif isinstance(user.op, ops.Result) or (isinstance(user.op, ops.Elementwise) and not is_guarded):
+            elif may_overwrite or isinstance(user.op, ops.Result):
                 return True
     return False
+
+
+def _may_get_views(node: Node) -> bool:
+    """If a scalar that is computed from a gathered one becomes a vector, the runtime reshapes the operands instead."""
+    if node.output.rank or len(node.inputs) != 2 or any(x.constant for x in node.inputs):
+        return False
+    return any(isinstance(user.op, ops.Reshaping) for user in node.output.users)
 
 
 def _is_own_update(state: Value, result: Value) -> bool:

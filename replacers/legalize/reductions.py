@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from mo_rnn.plugin import BOOL, Builder, Node, Value, ops, replacer
 
+from .loop_buffers import copy_of
+
 
 @replacer(ops.Reduce, phase="legalize")
 def reduce_axes_of_one_too(b: Builder, node: Node) -> Value | None:
@@ -39,3 +41,10 @@ def reduce_bools_logically(b: Builder, node: Node) -> Value | None:
     """OpenVINO 2024 and 2026 load no maximum or minimum of bools."""
     kind = ops.ReduceLogicalOr if isinstance(node.op, ops.ReduceMax) else ops.ReduceLogicalAnd
     return b.add(kind(**node.op.as_dict()), *node.inputs) if node.output.dtype == BOOL else None
+
+
+@replacer(ops.ReduceMax, ops.ReduceMin, phase="legalize")
+def reduce_joined_vectors_whole(b: Builder, node: Node) -> Value | None:
+    """OpenVINO 2024 takes the extreme of two joined vectors for their elementwise one, however long they are."""
+    (x,) = node.inputs
+    return b.add(node.op, copy_of(b, x)) if x.rank == 1 and x.made_by(ops.Concat) else None

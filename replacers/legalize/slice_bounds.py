@@ -25,6 +25,20 @@ def stop_at_once_before_start(b: Builder, node: Node) -> Value | None:
 
 
 @replacer(ops.Slice, phase="legalize")
+def start_backwards_from_front(b: Builder, node: Node) -> Value | None:
+    """For x[-1::-2] the runtime finds a greatest size near 2**62, and overflows as it works out the memory for that."""
+    x, start, stop = node.inputs
+    first, size = start.scalar, x.shape[node.op.axis]
+    if node.op.step > 0 or isinstance(size, int) or stop.scalar != -ops.END or not isinstance(first, int):
+        return None
+    if first == -1:
+        return b.add(node.op, x, [ops.END], stop)
+    if first < 0 and dims.at_most(-first, size):
+        return b.add(node.op, x, b.vector(b.dim(x, node.op.axis)) + first, stop)
+    return None
+
+
+@replacer(ops.Slice, phase="legalize")
 def leave_ends_open(b: Builder, node: Node) -> Value | None:
     """The runtime takes a bound as the result's greatest size. Sums of such a size overflow, and fold wrongly.
 

@@ -45,6 +45,8 @@ def test_rare_streams(seed, status):
         pytest.param(40400574, id="a reduction behind a reshape that adds and drops axes"),
         pytest.param(40502366, id="a state of one number that widens to a vector"),
         pytest.param(40201933, id="a free size that is no batch, and cannot be 1"),
+        pytest.param(92200648, id="a reshape of sizes that a broadcast ties together"),
+        pytest.param(40712706, id="a size from outside a loop, times one from inside"),
     ],
 )
 def test_rare_graphs(seed):

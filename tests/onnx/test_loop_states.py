@@ -6,7 +6,7 @@ import pytest
 
 from tests.helpers import assert_close, compile_ir, floats, run
 
-from .oracle import answers, convert, parse
+from .oracle import answers, check, convert, parse
 
 CONSTANTS = {
     "steps": 13,
@@ -54,6 +54,24 @@ def test_a_growing_state_stops_being_as_long_as_its_first_value(tmp_path, rows, 
 @pytest.mark.parametrize("shapes", [["3,4", "1,4"], ["M,4", "N,4"]])
 def test_states_that_return_to_their_first_shapes(tmp_path, shapes):
     check_two_states(tmp_path, shapes, "x, y", "next_a = Sin(b)  next_b = Sin(a)", floats(3, 4), floats(1, 4))
+
+
+@pytest.mark.parametrize(("shape", "sizes"), [("0", ()), ("0,1", (1,)), ("N,M", (1,))])
+def test_a_state_grows_from_an_empty_column(tmp_path, shape, sizes):
+    text = f"""(float[{shape}] x, int64 count) => (last) {{
+        last = Loop(count, "", x) <body = step (int64 i, bool go, float[] a) => (on, next) {{ on = Identity(go)
+            sum = ReduceSum(a, first)  cosine = Cos(sum)  next = Concat<axis=0>(a, cosine) }}> }}"""
+    check(parse(text, **CONSTANTS), tmp_path, [floats(0, *sizes), 3])
+
+
+@pytest.mark.parametrize("factor", ["Gather(y, one)", "Cast<to=1>(length)"], ids=["a number", "a size"])
+def test_a_scalar_from_outside_is_the_same_in_each_step(tmp_path, factor):
+    text = f"""(float[N] x, float[2] y, int64 count) => (last) {{
+        shape = Shape(x)  length = Gather(shape, zero)  factor = {factor}
+        last = Loop(count, "", x) <body = step (int64 i, bool go, float[] a) => (on, next) {{ on = Identity(go)
+            sine = Sin(a)  head = Gather(sine, zero)  product = Mul(factor, head)  vector = Unsqueeze(product, first)
+            next = Concat<axis=0>(vector, sine) }}> }}"""
+    check(parse(text, zero=0, one=1, **CONSTANTS), tmp_path, [floats(2), floats(2, seed=1), 4])
 
 
 def test_a_state_of_changing_size_runs_after_the_shapes_are_fixed(tmp_path):

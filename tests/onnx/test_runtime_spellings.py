@@ -1,12 +1,13 @@
 """Ordinary graphs that the runtime gets wrong unless they are spelled otherwise."""
 
 import numpy as np
+import openvino as ov
 import pytest
 
 from mo_rnn import convert_model
-from tests.helpers import assert_close, build, compile_graph, floats
+from tests.helpers import assert_close, build, compile_graph, compile_ir, floats, run
 
-from .oracle import Fixed, check, parse, single
+from .oracle import Fixed, answers, check, parse, single
 
 
 def test_a_joined_vector_keeps_its_signs(tmp_path):
@@ -219,3 +220,40 @@ def test_a_cut_that_is_empty_at_any_count(tmp_path, part):
     text = f"""(float[1,2] x, int64[1] count, float[A,B] z) => (y) {{ {part}
         rest = Slice(part, back, zero, zero, back)  joined = Concat<axis=1>(z, rest)  y = Unsqueeze(joined, zero) }}"""
     check(parse(text, zero=[0], back=[-1]), tmp_path, [floats(1, 2), [1], floats(0, 3)])
+
+
+@pytest.mark.parametrize("shape", ["4,3,4", "T,N,4"])
+def test_a_kernel_reads_steps_that_are_also_returned(tmp_path, shape):
+    text = f"""(float[{shape}] x, float[1,M,1] h) => (rows, last) {{
+        steps = Softsign(x)  rows = Unsqueeze(steps, second)  y, last = RNN<hidden_size=1>(steps, w, r, "", "", h) }}"""
+    model = parse(text, second=[1], w=floats(1, 1, 4), r=floats(1, 1, 1))
+    inputs = [floats(4, 3, 4), floats(1, 3, 1)]
+    check(model, tmp_path, inputs)
+    fixed = ov.Core().read_model(tmp_path / "model.xml")
+    fixed.reshape({index: list(x.shape) for index, x in enumerate(inputs)})
+    assert_close(run(compile_ir(fixed), *inputs), answers(model, *inputs))
+
+
+@pytest.mark.parametrize("start", [-1, -2])
+def test_a_free_axis_is_cut_backwards_ahead_of_a_branch(tmp_path, start):
+    text = """(float[64,N] x, bool flag) => (y) {
+        longer = Concat<axis=1>(x, x, column, column)  cut = Slice(longer, start, stop, axis, step)
+        y = If(flag) <then_branch = a () => (p) { p = Sin(cut) }, else_branch = b () => (q) { q = Cos(cut) }> }"""
+    model = parse(text, column=floats(64, 1), start=[start], stop=[-(2**63) + 1], axis=[1], step=[-2])
+    check(model, tmp_path, [floats(64, 3), True], [floats(64, 0), False])
+
+
+@pytest.mark.parametrize("extreme", ["ReduceMax", "ReduceMin"])
+@pytest.mark.parametrize("size", ["3", "N"])
+def test_the_extreme_of_two_joined_vectors(tmp_path, extreme, size):
+    text = f"(float[{size}] a, float[3] b) => (y) {{ both = Concat<axis=0>(a, b)  y = {extreme}(both) }}"
+    check(parse(text), tmp_path, [floats(3), floats(3, seed=1)])
+
+
+def test_a_sum_widens_the_one_channel_of_a_convolution(tmp_path):
+    text = "(float[N,1,T] x, float[?,?,?] other) => (y) { c = Conv<pads=[0,2]>(x, w)  y = Sub(c, other) }"
+    check(parse(text, w=floats(1, 1, 3)), tmp_path, [floats(4, 1, 2), floats(4, 2, 2)])
+
+
+def test_an_empty_tensor_is_flattened(tmp_path):
+    check(parse("(float[N,M,0] x) => (y) { y = Flatten(x) }"), tmp_path, [floats(2, 3, 0)])
