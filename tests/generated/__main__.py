@@ -29,25 +29,32 @@ def save(case, stem):
         print(f"{stem}_run{number}.npz: {run.about}")
 
 
-def at_first_shapes(case):
-    """The case with its inputs fixed at the shapes of its first call, and with the runs that keep to those."""
+def at_first_shapes(case, afterwards=False):
+    """The case with its inputs fixed at the shapes of its first call, and with the runs that keep to those.
+
+    The converter fixes them, or with `afterwards` the runtime.
+    """
 
     def shapes(call):
         return {name: list(array.shape) for name, array in call.items()}
 
     first = shapes(case.runs[0].calls[0])
     runs = [run for run in case.runs if all(shapes(call) == first for call in run.calls)]
+    if runs and afterwards:
+        return case._replace(runs=runs, reshapes=True)
     if not runs or {"input", "batch"} & case.options.keys():
         return case
     return case._replace(options=case.options | {"input": first}, runs=runs)
 
 
-def with_options(generator, options):
+def with_options(generator, options, reshapes):
     """The generator, with these options for each conversion. A model that cannot meet them may be refused."""
     is_static = options.get("target") == "static"
 
     def make(seed):
-        case = at_first_shapes(generator.make(seed)) if is_static else generator.make(seed)
+        case = generator.make(seed)
+        if is_static or reshapes:
+            case = at_first_shapes(case, afterwards=not is_static)
         return case._replace(options=case.options | options)
 
     should_convert = () if is_static or "forms" in options else generator.SHOULD_CONVERT
@@ -68,10 +75,12 @@ def main():
     )
     parser.add_argument("--target", choices=TARGETS, help="convert for this target; static also fixes free sizes")
     parser.add_argument("--forms", metavar="FORM", help="give this form to every layer that can take it")
+    parser.add_argument("--reshape", action="store_true", help="fix the IR's free sizes with the runtime's reshape()")
     args = parser.parse_args()
 
     options = {name: value for name in ("target", "forms") if (value := getattr(args, name))}
-    generator, first = with_options(GENERATORS[args.generator], options), args.seed * MODELS_PER_SEED
+    generator = with_options(GENERATORS[args.generator], options, args.reshape)
+    first = args.seed * MODELS_PER_SEED
     seeds = args.only or range(first, first + args.count)
     if args.save:
         for seed in seeds:

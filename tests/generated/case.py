@@ -24,6 +24,7 @@ class Case(NamedTuple):
     loose_shapes: bool = False  # whether axes of size 1 may lie anywhere in a result
     threads: tuple = (1,)  # the IR runs with each of these numbers of threads; 0 is the runtime's default
     kinds: set | None = None  # of the recurrent layers that the summary must name
+    reshapes: bool = False  # whether the runtime's `reshape()` fixes the IR's free sizes at those of the first call
 
 
 def input_option(net, batch, length):

@@ -40,13 +40,21 @@ def judge(case):
         for threads in case.threads:
             settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads}
             try:
-                fault = fault or _result_fault(case, _core().compile_model(xml, "CPU", settings), model.inputs)
+                fault = fault or _result_fault(case, _compiled(case, xml, settings), model.inputs)
             except RuntimeError as error:
                 return Verdict(FAILS, _one_line(error)[-300:])
     if not fault:
         return Verdict(RIGHT)
     left = [port.name for port in model.inputs if port.name in case.states]
     return Verdict(WRONG, fault + (f"; the states {left} are still inputs" if left else ""))
+
+
+def _compiled(case, xml, settings):
+    if not case.reshapes:
+        return _core().compile_model(xml, "CPU", settings)
+    model, first = _core().read_model(xml), case.runs[0].calls[0]
+    model.reshape({port: ov.PartialShape(first[port.any_name].shape) for port in model.inputs})
+    return _core().compile_model(model, "CPU", settings)
 
 
 def not_static(xml):
