@@ -19,6 +19,16 @@ def drop_neutral_operand(b: Builder, node: Node) -> Value | None:
     return None
 
 
+@replacer(ops.Select, phase=CLEAN_UP)
+def drop_settled_choice(b: Builder, node: Node) -> Value | None:
+    """Drops a choice on a constant, as unrolling leaves them, unless the choice broadcasts the chosen side."""
+    condition, then, otherwise = node.inputs
+    if (holds := number_in(condition)) is None:
+        return None
+    chosen = then if holds else otherwise
+    return chosen if chosen.shape == node.output.shape else None
+
+
 @replacer(ops.Reverse, phase=CLEAN_UP)
 def drop_double_reverse(b: Builder, node: Node) -> Value | None:
     inner = node.inputs[0].node

@@ -74,9 +74,16 @@ def spare_shared_transpose(b: Builder, node: Node) -> Sequence[Value] | None:
     x, *others = node.inputs
     is_turned_back = any(user.op == ops.Transpose((2, 1, 0, 3)) for user in node.output.users)
     turned = x.node.inputs[0] if x.made_by(StatedSizes) else x
-    if not is_turned_back or not turned.made_by(ops.Transpose) or len(x.uses) == len(turned.uses) == 1:
+    if not is_turned_back or not turned.made_by(ops.Transpose):
         return None
-    return b.add_all(node.op, copy_of(b, x), *others)
+    is_shared = len(x.uses) > 1 or len(turned.uses) > 1 or _may_get_twin(turned.node)
+    return b.add_all(node.op, copy_of(b, x), *others) if is_shared else None
+
+
+def _may_get_twin(transpose: Node) -> bool:
+    """Once a user has fixed the shapes, a broadcast may vanish. The runtime then merges the Transposes on its sides."""
+    source = transpose.inputs[0]
+    return any(isinstance(near.op, ops.Broadcast | ops.Select) for near in (source.node, *source.users))
 
 
 def _is_written_elsewhere(x: Value) -> bool:
@@ -108,7 +115,7 @@ def turn_steps_at_once(b: Builder, node: Node) -> dict[Value, Value] | None:
     x, y = node.inputs[0], node.output
     if x.node.op != _TIME_MAJOR or isinstance(x.shape[0], int):
         return None
-    if x.users != [node] or [user.op for user in y.users] != [ops.Squeeze((1,))]:
+    if x.users != [node] or _may_get_twin(x.node) or [user.op for user in y.users] != [ops.Squeeze((1,))]:
         return None
     turned, *others = y.users[0].output.users
     if others or turned.op != _TIME_MAJOR:

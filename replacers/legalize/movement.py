@@ -4,6 +4,23 @@ from __future__ import annotations
 
 from mo_rnn.plugin import F32, Builder, Node, Shape, Value, ops, replacer
 
+from .loop_buffers import copy_of
+
+
+@replacer(ops.Broadcast, ops.Tile, ops.Concat, phase="legalize")
+def repeat_own_copy_of_channels(b: Builder, node: Node) -> Value | None:
+    """Channels at one position may be stored channels last for another reader. OpenVINO 2026 then repeats them wrongly.
+
+    It takes a Concat of one tensor with itself for such a repeat too.
+    """
+    x = node.inputs[0]
+    is_one_position = x.rank > 2 and x.shape[1] != 1 and all(size == 1 for size in x.shape[2:])
+    if not is_one_position or x.constant or len(x.users) < 2:
+        return None
+    if isinstance(node.op, ops.Concat) and set(node.inputs) != {x}:
+        return None
+    return b.add(node.op, *(copy_of(b, x) if operand is x else operand for operand in node.inputs))
+
 
 @replacer(ops.Tile, phase="legalize")
 def tile_by_broadcast(b: Builder, node: Node) -> Value | None:

@@ -47,6 +47,7 @@ def test_rare_streams(seed, status):
         pytest.param(40201933, id="a free size that is no batch, and cannot be 1"),
         pytest.param(92200648, id="a reshape of sizes that a broadcast ties together"),
         pytest.param(40712706, id="a size from outside a loop, times one from inside"),
+        pytest.param(40809433, id="dense layers with a settled choice between them"),
     ],
 )
 def test_rare_graphs(seed):

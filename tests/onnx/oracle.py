@@ -3,9 +3,10 @@
 import numpy as np
 import onnx
 import onnxruntime
+import openvino as ov
 from onnx import helper, numpy_helper
 
-from tests.helpers import assert_close, compile_file, run
+from tests.helpers import assert_close, compile_file, compile_ir, run
 
 
 def parse(text, opset=18, **weights):
@@ -64,3 +65,11 @@ def check(model, folder, *calls, tolerance=1e-4, **options):
     for inputs in calls:
         assert_close(run(compiled, *map(np.asarray, inputs)), answers(model, *inputs), tolerance)
     return compiled
+
+
+def check_at_fixed_shapes(model, folder, inputs):
+    """Compares after the runtime's `reshape()` has fixed the IR's free sizes."""
+    convert(model, folder)
+    fixed = ov.Core().read_model(folder / "model.xml")
+    fixed.reshape({index: list(x.shape) for index, x in enumerate(inputs)})
+    assert_close(run(compile_ir(fixed), *inputs), answers(model, *inputs))

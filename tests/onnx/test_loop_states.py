@@ -1,12 +1,11 @@
 """Loop states whose buffers or sizes the runtime would confuse."""
 
 import numpy as np
-import openvino as ov
 import pytest
 
-from tests.helpers import assert_close, compile_ir, floats, run
+from tests.helpers import assert_close, floats
 
-from .oracle import answers, check, convert, parse
+from .oracle import answers, check, check_at_fixed_shapes, convert, parse
 
 CONSTANTS = {
     "steps": 13,
@@ -85,8 +84,4 @@ def test_a_state_of_changing_size_runs_after_the_shapes_are_fixed(tmp_path):
         }>(first, x)
     }"""
     model = parse(text, zero=[0], one=[1], two=[2], w=floats(1, 9, 6), r=floats(1, 9, 3))
-    inputs = floats(4, 2, 3), floats(2, 3), floats(2, 5, 3)
-    convert(model, tmp_path)
-    fixed = ov.Core().read_model(tmp_path / "model.xml")
-    fixed.reshape({index: list(x.shape) for index, x in enumerate(inputs)})
-    assert_close(run(compile_ir(fixed), *inputs), answers(model, *inputs))
+    check_at_fixed_shapes(model, tmp_path, [floats(4, 2, 3), floats(2, 3), floats(2, 5, 3)])

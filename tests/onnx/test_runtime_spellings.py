@@ -1,13 +1,12 @@
 """Ordinary graphs that the runtime gets wrong unless they are spelled otherwise."""
 
 import numpy as np
-import openvino as ov
 import pytest
 
 from mo_rnn import convert_model
-from tests.helpers import assert_close, build, compile_graph, compile_ir, floats, run
+from tests.helpers import assert_close, build, compile_graph, floats
 
-from .oracle import Fixed, answers, check, parse, single
+from .oracle import Fixed, check, check_at_fixed_shapes, parse, single
 
 
 def test_a_joined_vector_keeps_its_signs(tmp_path):
@@ -229,9 +228,7 @@ def test_a_kernel_reads_steps_that_are_also_returned(tmp_path, shape):
     model = parse(text, second=[1], w=floats(1, 1, 4), r=floats(1, 1, 1))
     inputs = [floats(4, 3, 4), floats(1, 3, 1)]
     check(model, tmp_path, inputs)
-    fixed = ov.Core().read_model(tmp_path / "model.xml")
-    fixed.reshape({index: list(x.shape) for index, x in enumerate(inputs)})
-    assert_close(run(compile_ir(fixed), *inputs), answers(model, *inputs))
+    check_at_fixed_shapes(model, tmp_path, inputs)
 
 
 @pytest.mark.parametrize("start", [-1, -2])
@@ -257,3 +254,21 @@ def test_a_sum_widens_the_one_channel_of_a_convolution(tmp_path):
 
 def test_an_empty_tensor_is_flattened(tmp_path):
     check(parse("(float[N,M,0] x) => (y) { y = Flatten(x) }"), tmp_path, [floats(2, 3, 0)])
+
+
+@pytest.mark.parametrize("repeat", ["Expand(c, twice)", "Tile(c, twice)", "Concat<axis=2>(c, c)"])
+def test_channels_at_one_position_are_repeated_and_pooled(tmp_path, repeat):
+    text = (
+        f"(float[1,8,3] x) => (y, z) {{ c = Conv(x, w)  y = {repeat}  z = MaxPool<kernel_shape=[3], pads=[1,1]>(c) }}"
+    )
+    check(parse(text, w=floats(2, 8, 3), twice=[1, 1, 2]), tmp_path, [floats(1, 8, 3)], target="plain")
+
+
+def test_two_layers_share_their_steps_once_the_shapes_are_fixed(tmp_path):
+    text = """(float[5,N,4] x, float[1,M,3] h) => (y, z) {
+        steps = Sin(x)  rows = Squeeze(h, first)  shape = Shape(rows)  count = Slice(shape, first, second)
+        target = Concat<axis=0>(count, second)  wide = Expand(steps, target)
+        a = RNN<hidden_size=3>(steps, w, r)  flat = Squeeze(a, second)  y = Sin(flat)
+        z = RNN<hidden_size=3, direction="reverse">(wide, w, r) }"""
+    model = parse(text, first=[0], second=[1], w=floats(1, 3, 4), r=floats(1, 3, 3))
+    check_at_fixed_shapes(model, tmp_path, [floats(5, 2, 4), floats(1, 2, 3)])
