@@ -48,3 +48,16 @@ def reduce_joined_vectors_whole(b: Builder, node: Node) -> Value | None:
     """OpenVINO 2024 takes the extreme of two joined vectors for their elementwise one, however long they are."""
     (x,) = node.inputs
     return b.add(node.op, copy_of(b, x)) if x.rank == 1 and x.made_by(ops.Concat) else None
+
+
+@replacer(ops.Reshape, ops.Squeeze, ops.Unsqueeze, phase="legalize")
+def keep_reshape_after_reduction(b: Builder, node: Node) -> Value | None:
+    """OpenVINO 2024 drops a reshape that puts a 1 where a reduced axis was, as if the reduction had kept that axis."""
+    (x, *target), y = node.inputs, node.output
+    reduced = x.behind(ops.Reshaping)
+    op = reduced.node.op
+    if not isinstance(op, ops.Reduce) or op.keep_dims or reduced.rank != y.rank:
+        return None
+    if not any(y.shape[axis] == 1 != reduced.shape[axis] for axis in op.axes if axis < y.rank):
+        return None
+    return b.add(node.op, copy_of(b, x), *target)

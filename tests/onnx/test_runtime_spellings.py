@@ -272,3 +272,17 @@ def test_two_layers_share_their_steps_once_the_shapes_are_fixed(tmp_path):
         z = RNN<hidden_size=3, direction="reverse">(wide, w, r) }"""
     model = parse(text, first=[0], second=[1], w=floats(1, 3, 4), r=floats(1, 3, 3))
     check_at_fixed_shapes(model, tmp_path, [floats(5, 2, 4), floats(1, 2, 3)])
+
+
+@pytest.mark.parametrize("shape", ["3,5,2", "A,B,2"])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "s = ReduceSum<keepdims=0>(x, first)  y = Reshape(s, row)",
+        "s = ReduceMax<keepdims=0>(x, second)  y = Reshape(s, column)",
+        "s = ReduceSum<keepdims=0>(x, first)  flat = Reshape(s, all)  y = Unsqueeze(flat, first)",
+    ],
+)
+def test_a_reduction_is_reshaped_at_its_own_rank(tmp_path, shape, ending):
+    text = f"(float[{shape}] x) => (z) {{ {ending}  z = Sin(y) }}"
+    check(parse(text, first=[0], second=[1], row=[1, -1], column=[-1, 1], all=[-1]), tmp_path, [floats(3, 5, 2)])
