@@ -114,7 +114,7 @@ class _NetworkBuilder:
         results = [(value.type, self._tensor_names.get(value, ())) for value in node.outputs]
         if isinstance(node.op, ops.Assign):  # the IR's has an output, although nothing reads it
             results = [(node.inputs[0].type, ())]
-        markers = getattr(node.op, "ir_markers", ()) + (("precise",) if node.origin.needs_full_precision else ())
+        markers = getattr(node.op, "ir_markers", ()) + (("precise",) if _is_precise(node) else ())
         return self._add(type(node.op), self._layer_names.wanted_by(node), attributes, inputs, results, markers, bodies)
 
     def _add(
@@ -213,6 +213,12 @@ class _NetworkBuilder:
             output_links = [Link(port, result) for port, result in enumerate(results, len(inputs))]
             bodies.append(Body(branch, network, input_links, output_links))
         return self._add_node(node, inputs, {}, bodies)
+
+
+def _is_precise(node: Node) -> bool:
+    """OpenVINO 2024 leaves a marked Range at 64 bits but narrows its readers, and then cannot load the IR."""
+    is_wide_range = isinstance(node.op, ops.Range) and node.output.dtype.itemsize == 8
+    return node.origin.needs_full_precision and not is_wide_range
 
 
 def _initialisers(ordered: Sequence[Node]) -> set[Node]:

@@ -286,3 +286,12 @@ def test_two_layers_share_their_steps_once_the_shapes_are_fixed(tmp_path):
 def test_a_reduction_is_reshaped_at_its_own_rank(tmp_path, shape, ending):
     text = f"(float[{shape}] x) => (z) {{ {ending}  z = Sin(y) }}"
     check(parse(text, first=[0], second=[1], row=[1, -1], column=[-1, 1], all=[-1]), tmp_path, [floats(3, 5, 2)])
+
+
+@pytest.mark.parametrize("kind", ["float", "double"])
+def test_reversed_rows_and_a_range_are_compared(tmp_path, kind):
+    text = f"""({kind}[N,3] x, int64[N] lengths, {kind} stop) => (y, z) {{
+        back = ReverseSequence<batch_axis=0, time_axis=1>(x, lengths)  y = Greater(back, half)
+        steps = Range(half, stop, half)  z = Greater(steps, half) }}"""
+    dtype = np.float32 if kind == "float" else np.float64
+    check(parse(text, half=dtype(0.5)), tmp_path, [floats(2, 3).astype(dtype), [3, 2], dtype(2.2)])
