@@ -15,6 +15,8 @@ from ..errors import ShapeError
 
 _serials = itertools.count()
 _DEEPEST_CALL = 10  # past it an expression is as good as unknown, and slow to compare
+_DEEPEST_PROOF = 4
+_LONGEST_PROOF = 500  # steps; a sum of many calls has too many cases to try them all
 
 
 class Symbol:
@@ -245,7 +247,9 @@ def bounds(dim: Dim) -> tuple[float, float]:
 
 def at_most(a: Dim, b: Dim) -> bool:
     """Whether a <= b is certain."""
-    return a <= b if isinstance(a, int) and isinstance(b, int) else _never_negative(b - a, tries=4)
+    if isinstance(a, int) and isinstance(b, int):
+        return a <= b
+    return _never_negative(b - a, _DEEPEST_PROOF, itertools.count())
 
 
 def minimum(a: Dim, b: Dim) -> Dim:
@@ -326,20 +330,22 @@ def _call(function: str, args: tuple[Dim, ...], low: float, high: float) -> Dim:
     return unknown("", low, high) if call.depth > _DEEPEST_CALL else Expr({(call,): 1})
 
 
-def _never_negative(dim: Dim, tries: int) -> bool:
+def _never_negative(dim: Dim, depth: int, steps: Iterator[int]) -> bool:
     if bounds(dim)[0] >= 0:
         return True
-    for atoms, factor in _terms(dim).items() if tries else ():
+    for atoms, factor in _terms(dim).items() if depth else ():
         if len(atoms) != 1 or not isinstance(call := atoms[0], Call):
             continue
+        if next(steps) >= _LONGEST_PROOF:
+            return False
         rest = dim - Expr({atoms: factor})
         if call.function in ("min", "max"):
             enough = all if (call.function == "min") == (factor > 0) else any
-            if enough(_never_negative(rest + factor * arg, tries - 1) for arg in call.args):
+            if enough(_never_negative(rest + factor * arg, depth - 1, steps) for arg in call.args):
                 return True
         elif call.function == "floordiv" and isinstance(divisor := call.args[1], int) and divisor > 0:
             dropped = divisor - 1 if factor > 0 else 0  # the remainder that makes the whole least
-            if _never_negative(rest * divisor + factor * (call.args[0] - dropped), tries - 1):
+            if _never_negative(rest * divisor + factor * (call.args[0] - dropped), depth - 1, steps):
                 return True
     return False
 

@@ -66,3 +66,8 @@ def test_a_length_rounded_up_is_at_least_the_length():
     assert dims.at_most(T // 8 * 8, T)
     assert not dims.at_most(T, (T + 6) // 8 * 8)
     assert not dims.at_most((T + 1) // 8 * 8, T)
+
+
+def test_a_sum_of_many_cuts_is_compared_without_trying_every_case():
+    total = sum(dims.minimum(T, start + 1) - dims.minimum(T, start) for start in range(0, 30, 2))
+    assert not dims.at_most(1, total) and not dims.at_most(total, 14)
