@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from mo_rnn.plugin import Builder, Graph, Node, Options, Value, ancestors, number_in, ops, replacer
 
+from .copies import copy_of
 from .initial_values import unprovably_false
-from .loop_buffers import WORK_IN_PLACE, copy_of
+from .loop_buffers import WORK_IN_PLACE
 
 
 @replacer(ops.Assign, phase="legalize")

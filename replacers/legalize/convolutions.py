@@ -8,7 +8,7 @@ import numpy as np
 
 from mo_rnn.plugin import Builder, Dim, Node, TensorType, Value, dims, ops, replacer
 
-from .loop_buffers import copy_of
+from .copies import copy_of, on_copies
 
 
 class _UngroupedTransposedConvolution(ops.TransposedConvolution, ir="opset1", ir_type="ConvolutionBackpropData"):
@@ -74,12 +74,13 @@ def _may_miss_input(op: ops.Windowed, kernel: Sequence[Dim], axis: int, size: Di
 
 @replacer(ops.Add, ops.Subtract, phase="legalize")
 def widen_channel_after_convolution(b: Builder, node: Node) -> Value | None:
-    """OpenVINO 2024 adds a tensor inside the convolution, and then fails if that tensor has more channels."""
+    """OpenVINO 2024 and 2026 add a tensor inside the convolution, and then fail if that tensor has more channels."""
 
     def is_widened(x: Value) -> bool:
-        is_convolved = isinstance(x.node.op, ops.Convolution | ops.GroupConvolution)
-        return is_convolved and x.shape[1] != node.output.shape[1 - x.rank]
+        fused = x.behind(ops.Elementwise, lambda step: all(other.constant for other in step.inputs[1:]))
+        if not isinstance(fused.node.op, ops.Convolution | ops.GroupConvolution):
+            return False
+        channels = 1 - fused.rank  # counted from the end, since a broadcast may add axes in front
+        return x.shape[channels] != node.output.shape[channels]
 
-    if not any(map(is_widened, node.inputs)):
-        return None
-    return b.add(node.op, *(copy_of(b, x) if is_widened(x) else x for x in node.inputs))
+    return on_copies(b, node, is_widened)

@@ -52,7 +52,7 @@ def carry_empty_columns_as_rows(b: Builder, node: Node) -> Sequence[Value] | Non
     """
     loop: ops.Loop = node.op
     initial, sequences, invariants = loop.group(node.inputs[2:])
-    lifted = [_may_be_empty_column(first, now) for first, (now, _) in zip(initial, loop.body.feedback)]
+    lifted = [_may_be_empty_column(first, *state) for first, state in zip(initial, loop.body.feedback)]
     if not loop.block or not any(lifted):
         return None
 
@@ -64,16 +64,18 @@ def carry_empty_columns_as_rows(b: Builder, node: Node) -> Sequence[Value] | Non
 
     def step(b: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:
         goes_on, *results = control.inline(b, loop.body, [iteration, *lower(b, states), *slices, *invariants])
-        return control.Step(lift(b, results), results[loop.states :], goes_on)
+        return control.Step(lift(b, results[: loop.states]), results[loop.states :], goes_on)
 
     trips, proceed = node.inputs[:2]
     result = control.loop(b, step, lift(b, initial), sequences, trips=trips, proceed=proceed, block=loop.block)
     return [*lower(b, result.states), *result.stacks]
 
 
-def _may_be_empty_column(first: Value, state: Value) -> bool:
+def _may_be_empty_column(first: Value, current: Value, following: Value) -> bool:
     """A batch keeps its size, and is not worth the extra ops: hardly any call has none."""
-    if not first.rank or not all(dims.may_equal(size, 1) for size in first.shape[1:]):
-        return False
-    length = first.shape[0]
-    return length == 0 or (dims.may_equal(length, 0) and length != state.shape[0])
+    return any(
+        x.rank
+        and all(dims.may_equal(size, 1) for size in x.shape[1:])
+        and (x.shape[0] == 0 or (dims.may_equal(x.shape[0], 0) and x.shape[0] != current.shape[0]))
+        for x in (first, following)
+    )

@@ -9,7 +9,7 @@ import numpy as np
 from mo_rnn.plugin import F32, Builder, Node, Shape, Value, dims, ops, replacer
 
 from ..cleanup.gate_products import dense_layer_of
-from .loop_buffers import copy_of
+from .copies import CopyOfSizes, on_copies
 
 _MOST_UNFUSED_ELEMENTS = 4096
 
@@ -45,27 +45,21 @@ def activate_apart_from_product(b: Builder, node: Node) -> Value | None:
         return None
     if y is not x and isinstance(node.op, ops.Add):  # a bias behind a reshape is not fused anyway
         return None
-    copy = copy_of(b, x)
-    return b.add(node.op, *(copy if operand is x else operand for operand in node.inputs))
-
-
-class _HiddenSizes(ops.Maximum, ir="opset1", ir_type="Maximum"):
-    """A copy of a target shape. Behind it, OpenVINO 2026 does not put a -1 in place of a size by itself."""
-
-    is_pure = False
+    return on_copies(b, node, lambda operand: operand is x)
 
 
 @replacer(ops.Reshape, phase="legalize")
 def reshape_by_constant(b: Builder, node: Node) -> Value | None:
     """With 0 to copy a dimension and -1 for what is left, most targets need no arithmetic on shapes."""
     (x, target), shape = node.inputs, node.output.shape
-    if target.constant or target.made_by(_HiddenSizes) or 0 in shape:
+    if target.constant or target.made_by(CopyOfSizes) or 0 in shape:
         return None
     pattern = _pattern(x.shape, shape)
     if pattern.count(-1) > 1:
         return None
     if -1 in pattern and not _leaves_right_size(x.shape, shape, pattern):
-        return b.add(node.op, x, b.add(_HiddenSizes(), target, target))
+        # Behind a copy, OpenVINO 2026 does not put a -1 in place of a size by itself.
+        return b.add(node.op, x, b.add(CopyOfSizes(), target, target))
     return b.add(ops.Reshape(special_zero=True), x, b.vector(pattern))
 
 

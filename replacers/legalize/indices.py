@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from mo_rnn.plugin import I32, Builder, Node, Value, ops, replacer
 
+from .copies import copy_of
 from .division import RoughFloorMod
-from .loop_buffers import copy_of
 
 
 @replacer(ops.GatherElements, ops.GatherND, ops.ScatterND, phase="legalize")

@@ -12,8 +12,8 @@ from mo_rnn.plugin import Builder, Graph, Node, Options, Value, ops, replacer
 from ..back.reach import Reach, respell
 from ..back.wide_inputs import size_by_use
 from ..back.wide_integers import POSSIBLE, magnitudes
+from .copies import copy_of
 from .integer_arithmetic import EXACT_IN_FLOAT, has_32_bits
-from .loop_buffers import copy_of
 
 _BOUNDING = ops.Minimum | ops.Maximum
 
@@ -44,7 +44,8 @@ def _may_round(reach: Reach, node: Node, sizes: Mapping[Value, float]) -> bool:
 
 def _by_arithmetic(b: Builder, node: Node) -> Value:
     if isinstance(node.op, ops.Select):
-        condition, then, otherwise = node.inputs
+        # The runtime would move a Broadcast behind the product, and lose a size of 0.
+        condition, then, otherwise = (copy_of(b, x) if x.made_by(ops.Broadcast) else x for x in node.inputs)
         # From `1 - condition` the runtime would make a negated constant, which may not fit.
         return then * b.cast(condition, then.dtype) + otherwise * b.cast(b.add(ops.LogicalNot(), condition), then.dtype)
     if isinstance(node.op, _BOUNDING):

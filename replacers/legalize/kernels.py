@@ -9,7 +9,8 @@ import numpy as np
 from mo_rnn.plugin import Builder, Node, TensorType, Value, dims, ops, replacer
 
 from ..back.kernels import Kernel, StepKernel
-from .loop_buffers import copy_of, may_be_view
+from .copies import copy_of
+from .loop_buffers import may_be_view
 
 _TIME_MAJOR = ops.Transpose((1, 0, 2))
 
@@ -82,8 +83,11 @@ def spare_shared_transpose(b: Builder, node: Node) -> Sequence[Value] | None:
 
 def _may_get_twin(transpose: Node) -> bool:
     """Once a user has fixed the shapes, a broadcast may vanish. The runtime then merges the Transposes on its sides."""
-    source = transpose.inputs[0]
-    return any(isinstance(near.op, ops.Broadcast | ops.Select) for near in (source.node, *source.users))
+    views = [transpose.inputs[0].behind(ops.Reshaping)]
+    for view in views:
+        views += [user.output for user, port in view.uses if port == 0 and isinstance(user.op, ops.Reshaping)]
+    neighbours = [views[0].node, *(user for view in views for user in view.users)]
+    return any(isinstance(near.op, ops.Broadcast | ops.Select) for near in neighbours)
 
 
 def _is_written_elsewhere(x: Value) -> bool:

@@ -9,11 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from mo_rnn.plugin import BOOL, Builder, Graph, Node, Options, TensorType, Value, only_returned, ops, replacer
+from mo_rnn.plugin import Builder, Graph, Node, Options, Value, only_returned, ops, replacer
 
 from ..cleanup.bodies import with_edited_body
+from .copies import copy_of
 
 WORK_IN_PLACE = (ops.Softmax, ops.MVN, ops.Scatter)
 
@@ -27,22 +26,12 @@ def shield_body_inputs(b: Builder, node: Node) -> Sequence[Value] | None:
     return with_edited_body(b, node, lambda b, inputs: inputs | {x: copy_of(b, inputs[x]) for x in exposed})
 
 
-class _CopyOfSizes(ops.Op, ir="opset1", ir_type="Maximum"):
-    """A copy that no builder folds back into the sizes. It reads them twice."""
-
-    def infer(self, sizes: TensorType, again: TensorType) -> TensorType:
-        return sizes.with_unknown_content()
-
-    def evaluate(self, sizes: np.ndarray, again: np.ndarray) -> np.ndarray:
-        return sizes
-
-
 @replacer(Graph, phase="legalize", at_end=True)
 def shield_sizes_in_bodies(graph: Graph, options: Options) -> None:
     """The sizes that a body reads become inputs of it once they are spelled out, after the last phase."""
     for body in [node.op.body for node in graph.all_nodes() if isinstance(node.op, ops.Loop)]:
         for node in [node for node in body if isinstance(node.op, ops.InputDims) and _is_exposed(node.output)]:
-            copy = Builder(body, node.origin).add(_CopyOfSizes(), node.output, node.output)
+            copy = copy_of(Builder(body, node.origin), node.output)
             body.rewire({node.output: copy}, spare=[copy.node])
 
 
@@ -82,8 +71,3 @@ def may_be_view(node: Node) -> bool:
     if isinstance(node.op, ops.Reduce):
         return not any(isinstance(size := node.inputs[0].shape[axis], int) and size > 1 for axis in node.op.axes)
     return isinstance(node.op, ops.Reshaping | ops.Transpose | ops.Broadcast | ops.Tile | ops.Pad | ops.Convert)
-
-
-def copy_of(b: Builder, x: Value) -> Value:
-    """An op that changes nothing, not even a NaN, and that the runtime does not remove."""
-    return b.add(ops.LogicalOr() if x.dtype == BOOL else ops.Maximum(), x, x)

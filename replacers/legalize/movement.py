@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from mo_rnn.plugin import F32, Builder, Node, Shape, Value, ops, replacer
+from mo_rnn.plugin import F32, Builder, Node, Shape, Value, dims, ops, replacer
 
-from .loop_buffers import copy_of
+from .copies import is_copy, on_copies
 
 
 @replacer(ops.Broadcast, ops.Tile, ops.Concat, phase="legalize")
@@ -14,12 +14,12 @@ def repeat_own_copy_of_channels(b: Builder, node: Node) -> Value | None:
     It takes a Concat of one tensor with itself for such a repeat too.
     """
     x = node.inputs[0]
-    is_one_position = x.rank > 2 and x.shape[1] != 1 and all(size == 1 for size in x.shape[2:])
-    if not is_one_position or x.constant or len(x.users) < 2:
+    is_one_position = x.rank > 2 and x.shape[1] != 1 and all(dims.may_equal(size, 1) for size in x.shape[2:])
+    if not is_one_position or x.constant or is_copy(x) or len(x.users) < 2:
         return None
     if isinstance(node.op, ops.Concat) and set(node.inputs) != {x}:
         return None
-    return b.add(node.op, *(copy_of(b, x) if operand is x else operand for operand in node.inputs))
+    return on_copies(b, node, lambda operand: operand is x)
 
 
 @replacer(ops.Tile, phase="legalize")

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from mo_rnn.plugin import Builder, Node, Value, ops, replacer
 
 from .compression import Widen
-from .loop_buffers import copy_of
+from .copies import copy_of, on_copies
 
 _ATTENTION = (ops.Elementwise, ops.Softmax, ops.Reshaping)
 _BROADCASTING = (ops.Elementwise, ops.MatMul, ops.Broadcast)
@@ -26,7 +26,7 @@ def part_channel_constants(b: Builder, node: Node) -> Value | None:
         return None
     operands = [x for x in node.inputs if x.rank == rank]
     fused = [x for x in operands if any(isinstance(y.op, ops.MatMul) for y in _fused_before(x, _may_follow_product))]
-    return b.add(node.op, *(copy_of(b, x) if x in fused else x for x in node.inputs)) if fused else None
+    return on_copies(b, node, lambda x: x in fused)
 
 
 def _may_follow_product(node: Node) -> bool:

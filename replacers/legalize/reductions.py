@@ -4,25 +4,26 @@ from __future__ import annotations
 
 from mo_rnn.plugin import BOOL, Builder, Node, Value, ops, replacer
 
-from .loop_buffers import copy_of
+from .copies import on_copies
+from .loop_buffers import may_be_view
 
 
 @replacer(ops.Reduce, phase="legalize")
 def reduce_axes_of_one_too(b: Builder, node: Node) -> Value | None:
     """OpenVINO 2024 and 2026 move a reshape that adds axes of size 1 behind a reduction, and then misplace them.
 
-    They also take a reshape of fixed shapes for such a one if it drops a last axis of size 1 besides. They leave it
-    alone if the reduction takes the added axes.
+    Once its shapes are fixed, they also take a reshape for such a one if it drops a last axis of size 1 besides. They
+    leave it alone if the reduction takes the added axes.
     """
     op, (x,) = node.op, node.inputs
-    ones = [axis for axis, size in enumerate(x.shape) if size == 1 and axis not in op.axes]
     source = x.behind(ops.Reshaping)
-    if not (x.type.is_static and source.rank < x.rank and source.shape[-1:] == (1,)):
-        ones = [axis for axis in ones if op.keep_dims and axis > min(op.axes)]
+    may_drop_last = source.rank < x.rank and source.shape[-1:] == (1,)
+    first_misplaced = 0 if may_drop_last else min(op.axes) if op.keep_dims else x.rank
+    ones = [axis for axis in range(first_misplaced, x.rank) if x.shape[axis] == 1 and axis not in op.axes]
     if not ones:
         return None
     y = b.add(op.replace(axes=tuple(sorted({*op.axes, *ones}))), x)
-    return y if op.keep_dims else b.reshape(y, node.output.shape)
+    return y if op.keep_dims else b.reshape(y, node.output.shape, x)
 
 
 @replacer(ops.Reduce, phase="legalize")
@@ -44,20 +45,22 @@ def reduce_bools_logically(b: Builder, node: Node) -> Value | None:
 
 
 @replacer(ops.ReduceMax, ops.ReduceMin, phase="legalize")
-def reduce_joined_vectors_whole(b: Builder, node: Node) -> Value | None:
-    """OpenVINO 2024 takes the extreme of two joined vectors for their elementwise one, however long they are."""
-    (x,) = node.inputs
-    return b.add(node.op, copy_of(b, x)) if x.rank == 1 and x.made_by(ops.Concat) else None
+def reduce_joined_parts_whole(b: Builder, node: Node) -> Value | None:
+    """OpenVINO 2024 takes the extreme of two joined parts for their elementwise one, however long they are.
+
+    Sizes count too, since they are joined once they are spelled out.
+    """
+    return on_copies(b, node, lambda x: isinstance(x.behind(ops.Op, may_be_view).node.op, ops.Concat | ops.InputDims))
 
 
 @replacer(ops.Reshape, ops.Squeeze, ops.Unsqueeze, phase="legalize")
 def keep_reshape_after_reduction(b: Builder, node: Node) -> Value | None:
     """OpenVINO 2024 drops a reshape that puts a 1 where a reduced axis was, as if the reduction had kept that axis."""
-    (x, *target), y = node.inputs, node.output
+    x, y = node.inputs[0], node.output
     reduced = x.behind(ops.Reshaping)
     op = reduced.node.op
     if not isinstance(op, ops.Reduce) or op.keep_dims or reduced.rank != y.rank:
         return None
     if not any(y.shape[axis] == 1 != reduced.shape[axis] for axis in op.axes if axis < y.rank):
         return None
-    return b.add(node.op, copy_of(b, x), *target)
+    return on_copies(b, node, lambda operand: operand is x)

@@ -56,7 +56,8 @@ def _spoil(graph: Graph, results: Sequence[Node], origin: Origin) -> None:
     with Builder(graph, origin) as b:
         is_met = _take_conditions(b)
         for result in results:
-            if (x := result.inputs[0]).dtype != BOOL:
+            x = result.inputs[0]
+            if x.dtype != BOOL and 0 not in x.shape:  # the runtime may crash as it computes on an empty one
                 marked = b.where(is_met, x, b.const(_mark(x), x.dtype))
                 marked.names, x.names = marked.names + x.names, []
                 graph.set_inputs(result, (marked,))

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from mo_rnn.plugin import Builder, Graph, Node, Options, UnsupportedError, Value, ancestors, ops, replacer
 
+from .copies import copy_of
 from .initial_values import unprovably_false
-from .loop_buffers import copy_of, may_be_view
+from .loop_buffers import may_be_view
 
 
 @replacer(Graph, phase="legalize")

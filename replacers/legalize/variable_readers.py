@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from mo_rnn.plugin import Builder, Graph, Options, ops, replacer
 
-from .loop_buffers import copy_of
+from .copies import copy_of
 
 
 @replacer(Graph, phase="legalize")

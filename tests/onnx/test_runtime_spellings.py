@@ -247,9 +247,18 @@ def test_the_extreme_of_two_joined_vectors(tmp_path, extreme, size):
     check(parse(text), tmp_path, [floats(3), floats(3, seed=1)])
 
 
-def test_a_sum_widens_the_one_channel_of_a_convolution(tmp_path):
-    text = "(float[N,1,T] x, float[?,?,?] other) => (y) { c = Conv<pads=[0,2]>(x, w)  y = Sub(c, other) }"
-    check(parse(text, w=floats(1, 1, 3)), tmp_path, [floats(4, 1, 2), floats(4, 2, 2)])
+@pytest.mark.parametrize("extreme", ["ReduceMax", "ReduceMin"])
+def test_the_extreme_of_joined_rows_and_of_joined_sizes(tmp_path, extreme):
+    text = f"""(float[N,3] a, float[N,M] b) => (y, z) {{
+        both = Concat<axis=1>(a, b)  top = {extreme}(both, second)  y = Sub(a, top)
+        p = Shape<end=1>(a)  q = Shape(b)  sizes = Concat<axis=0>(p, q)  z = {extreme}(sizes) }}"""
+    check(parse(text, second=[1]), tmp_path, [floats(2, 3), floats(2, 3, seed=1)], [floats(2, 3), floats(2, 5)])
+
+
+@pytest.mark.parametrize("bias", ['""', "bias"])
+def test_a_sum_widens_the_one_channel_of_a_convolution(tmp_path, bias):
+    text = f"(float[N,1,T] x, float[?,?,?] other) => (y) {{ c = Conv<pads=[0,2]>(x, w, {bias})  y = Sub(c, other) }}"
+    check(parse(text, w=floats(1, 1, 3), bias=floats(1)), tmp_path, [floats(4, 1, 2), floats(4, 2, 2)])
 
 
 def test_an_empty_tensor_is_flattened(tmp_path):
@@ -262,6 +271,36 @@ def test_channels_at_one_position_are_repeated_and_pooled(tmp_path, repeat):
         f"(float[1,8,3] x) => (y, z) {{ c = Conv(x, w)  y = {repeat}  z = MaxPool<kernel_shape=[3], pads=[1,1]>(c) }}"
     )
     check(parse(text, w=floats(2, 8, 3), twice=[1, 1, 2]), tmp_path, [floats(1, 8, 3)], target="plain")
+
+
+def test_channels_come_to_one_position_once_the_shapes_are_fixed(tmp_path):
+    text = """(float[N,8,T] x) => (y, z) {
+        c = Conv(x, w)  y = Expand(c, twice)  z = MaxPool<kernel_shape=[3], pads=[1,1]>(c) }"""
+    check_at_fixed_shapes(parse(text, w=floats(2, 8, 3), twice=[1, 1, 2]), tmp_path, [floats(1, 8, 3)])
+
+
+def test_pooled_channels_are_repeated_to_two_sizes(tmp_path):
+    text = "(float[N,2,4] x) => (y, z) { c = GlobalAveragePool(x)  y = Expand(c, thrice)  z = Tile(c, twice) }"
+    check(parse(text, twice=[1, 1, 2], thrice=[1, 1, 3]), tmp_path, [floats(1, 2, 4)])
+
+
+def test_a_reshaped_column_is_reduced_once_the_shapes_are_fixed(tmp_path):
+    text = """(float[N,3,1] x) => (y) {
+        s = Sin(x)  rows = Reshape(s, target)  sums = ReduceSum<keepdims=0>(rows, last)  y = Cos(sums) }"""
+    check_at_fixed_shapes(parse(text, target=[-1, 1, 1, 3], last=[-1]), tmp_path, [floats(2, 3, 1)])
+
+
+def test_empty_integers_keep_their_shape_behind_a_check(tmp_path):
+    text = """(int64[N,4,2] x, float[N,M] other) => (y, z) {
+        cut = Slice(x, zero, zero, second)  y = Flatten(cut)  sizes = Shape(other)  z = Expand(large, sizes) }"""
+    model = parse(text, zero=[0], second=[1], large=2**24 + 1)
+    check(model, tmp_path, [np.ones((2, 4, 2), np.int64), floats(2, 0)], [np.ones((1, 4, 2), np.int64), floats(1, 3)])
+
+
+def test_a_state_shrinks_to_nothing(tmp_path):
+    text = """(float[3] x, int64 steps) => (y) { y = Loop(steps, "", x) <body = step (int64 i, bool on, float[] h)
+        => (again, rest) { again = Identity(on)  rest = Slice(h, second, end) }> }"""
+    check(parse(text, second=[1], end=[2**62]), tmp_path, [floats(3), 2], [floats(3), 4])
 
 
 def test_two_layers_share_their_steps_once_the_shapes_are_fixed(tmp_path):
