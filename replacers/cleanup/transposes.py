@@ -11,7 +11,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from mo_rnn.plugin import Builder, Node, Value, ancestors, ops, replacer
+from mo_rnn.plugin import Builder, Node, Shape, Value, ancestors, ops, replacer
 
 from .reshapes import CLEAN_UP, reshaped
 
@@ -34,7 +34,7 @@ def merge_transposes(b: Builder, node: Node) -> Value | None:
 def transpose_as_reshape(b: Builder, node: Node) -> Value | None:
     """Replaces a Transpose that moves only axes of size 1 by a reshape, which copies nothing."""
     x = node.inputs[0]
-    return None if _cost(x, _unchanged(x.rank), node.op.order) else reshaped(b, x, node.output.shape)
+    return None if _cost(x.shape, _unchanged(x.rank), node.op.order) else reshaped(b, x, node.output.shape)
 
 
 @replacer(ops.Transpose, phase=("layout", "back", "speed"))
@@ -121,6 +121,11 @@ class Region:
             return value.node.inputs[0], inverse(transpose.order)
         return value, _unchanged(value.rank)
 
+    def _shape(self, value: Value) -> Shape:
+        """For a member, what its inputs imply. Its copy will know no more, and must not seem to cost less or more."""
+        node = value.node
+        return node.op.infer(*(x.type for x in node.inputs)).shape if node in self.members else value.shape
+
     def _is_inside(self, user: Node, port: int) -> bool:
         return user in self.members and port < len(self.members[user][0].inputs)
 
@@ -151,8 +156,8 @@ class Region:
             transpose = ops.Transpose(_relative(held, order))
             twin = None if holder.node in self.members else holder.node.graph.find(transpose, (holder,))
             if not holder.constant and (twin is None or twin in gone):
-                costs[holder, transpose] = _cost(value, held, order)
-        saved = sum(_cost(node.inputs[0], _unchanged(node.output.rank), node.op.order) for node in gone)
+                costs[holder, transpose] = _cost(self._shape(value), held, order)
+        saved = sum(_cost(self._shape(node.inputs[0]), _unchanged(node.output.rank), node.op.order) for node in gone)
         return saved - sum(costs.values())
 
     def rebuild(self, b: Builder) -> dict[Value, Value]:
@@ -187,11 +192,11 @@ def _aligned(b: Builder, x: Value, present: list[bool]) -> Value:
     return b.unsqueeze(x, [axis for axis, has in enumerate(present[present.index(True) :]) if not has])
 
 
-def _cost(value: Value, held: Order, wanted: Order) -> int:
-    """The cost, in elements, of transposing `value` from the order `held` to the order `wanted`."""
-    if [axis for axis in held if value.shape[axis] != 1] == [axis for axis in wanted if value.shape[axis] != 1]:
+def _cost(shape: Shape, held: Order, wanted: Order) -> int:
+    """The cost, in elements, of transposing a tensor from the order `held` to the order `wanted`."""
+    if [axis for axis in held if shape[axis] != 1] == [axis for axis in wanted if shape[axis] != 1]:
         return 0
-    return _CALL_COST + math.prod(size if isinstance(size, int) else _FREE_SIZE for size in value.shape)
+    return _CALL_COST + math.prod(size if isinstance(size, int) else _FREE_SIZE for size in shape)
 
 
 @functools.cache

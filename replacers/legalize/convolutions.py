@@ -84,3 +84,15 @@ def widen_channel_after_convolution(b: Builder, node: Node) -> Value | None:
         return x.shape[channels] != node.output.shape[channels]
 
     return on_copies(b, node, is_widened)
+
+
+@replacer(ops.Slice, phase="legalize")
+def cut_rows_without_channel(b: Builder, node: Node) -> Value | None:
+    """OpenVINO 2024 cuts the wrong rows from an image of one channel, stored last, if its free width is 1."""
+    (x, *bounds), axis = node.inputs, node.op.axis
+    width = dims.product(x.shape[axis + 1 :])
+    if axis < 2 or x.shape[1] != 1 or isinstance(width, int) or not dims.may_equal(width, 1):
+        return None
+    if not isinstance(x.behind(ops.Elementwise).node.op, ops.Windowed):
+        return None
+    return b.unsqueeze(b.add(node.op.replace(axis=axis - 1), b.squeeze(x, 1), *bounds), 1)

@@ -10,7 +10,7 @@ from mo_rnn.plugin import Builder, Node, TensorType, Value, dims, ops, replacer
 
 from ..back.kernels import Kernel, StepKernel
 from .copies import copy_of
-from .loop_buffers import may_be_view
+from .loop_buffers import WORK_IN_PLACE, may_be_view
 
 _TIME_MAJOR = ops.Transpose((1, 0, 2))
 
@@ -55,8 +55,8 @@ def tell_steps_apart(b: Builder, node: Node) -> Sequence[Value] | None:
 def copy_shared_steps(b: Builder, node: Node) -> Sequence[Value] | None:
     """OpenVINO 2024 and 2026 let a kernel of fixed shapes read time-major steps in place, past their Transpose.
 
-    It reads the wrong buffer if the steps are also written in place into a Concat, or into an output through a view.
-    Free shapes are no safer, since a user may fix them afterwards.
+    It reads the wrong buffer if the steps are also written in place: by an op such as a Scatter, into a Concat, or into
+    an output through a view. Free shapes are no safer, since a user may fix them afterwards.
     """
     x, *others = node.inputs
     turned = x.behind(ops.Reshaping | ops.Convert | StatedSizes)
@@ -95,6 +95,8 @@ def _is_written_elsewhere(x: Value) -> bool:
     for view in views:
         for user, port in view.uses:
             if isinstance(user.op, ops.Concat) and dims.product(view.shape[: user.op.axis]) == 1:
+                return True
+            if port == 0 and isinstance(user.op, WORK_IN_PLACE):
                 return True
             if isinstance(user.op, ops.Result | ops.Assign) and not (view is x is views[0]):
                 return True

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from mo_rnn.plugin import Builder, Node, Value, ops, replacer
 
 from .compression import Widen
-from .copies import copy_of, on_copies
+from .copies import copy_of, is_copy, on_copies
 
 _ATTENTION = (ops.Elementwise, ops.Softmax, ops.Reshaping)
 _BROADCASTING = (ops.Elementwise, ops.MatMul, ops.Broadcast)
@@ -27,6 +27,14 @@ def part_channel_constants(b: Builder, node: Node) -> Value | None:
     operands = [x for x in node.inputs if x.rank == rank]
     fused = [x for x in operands if any(isinstance(y.op, ops.MatMul) for y in _fused_before(x, _may_follow_product))]
     return on_copies(b, node, lambda x: x in fused)
+
+
+@replacer(ops.Add, phase="legalize")
+def part_scalar_bias(b: Builder, node: Node) -> Value | None:
+    """OpenVINO 2024 cannot run a MatMul of rank 4 or more with a free size, once it has fused a bias of one number."""
+    if node.output.rank < 4 or not any(x.constant and x.type.size == 1 for x in node.inputs):
+        return None
+    return on_copies(b, node, lambda x: x.made_by(ops.MatMul) and not x.type.is_static and _is_stored(x.node.inputs[1]))
 
 
 def _may_follow_product(node: Node) -> bool:
@@ -104,8 +112,7 @@ def _fused_before(x: Value, fuses: Callable[[Node], bool]) -> list[Node]:
     """The fusible ops that lead to `x`, and the nodes that they start from."""
     found = [x.node]
     for node in found:
-        is_copy = isinstance(node.op, ops.Maximum | ops.LogicalOr) and node.inputs[0] is node.inputs[1]
-        if fuses(node) and not is_copy and len(found) < _MOST_FUSED:
+        if fuses(node) and not is_copy(node.output) and len(found) < _MOST_FUSED:
             found += [y.node for y in node.inputs if y.node not in found and not _is_stored(y)]
     return found
 

@@ -12,13 +12,11 @@ from .loop_buffers import may_be_view
 def reduce_axes_of_one_too(b: Builder, node: Node) -> Value | None:
     """OpenVINO 2024 and 2026 move a reshape that adds axes of size 1 behind a reduction, and then misplace them.
 
-    Once its shapes are fixed, they also take a reshape for such a one if it drops a last axis of size 1 besides. They
-    leave it alone if the reduction takes the added axes.
+    Once its shapes are fixed, they take many other reshapes with a size of 1 for such a one. They leave it alone if the
+    reduction takes that axis.
     """
     op, (x,) = node.op, node.inputs
-    source = x.behind(ops.Reshaping)
-    may_drop_last = source.rank < x.rank and source.shape[-1:] == (1,)
-    first_misplaced = 0 if may_drop_last else min(op.axes) if op.keep_dims else x.rank
+    first_misplaced = 0 if may_be_view(x.node) else min(op.axes) if op.keep_dims else x.rank
     ones = [axis for axis in range(first_misplaced, x.rank) if x.shape[axis] == 1 and axis not in op.axes]
     if not ones:
         return None

@@ -204,3 +204,12 @@ def test_the_lengths_of_one_row_may_have_a_free_size(tmp_path):
     text = '(float[T,1,4] x, int32[N] lengths) => (y) { y = RNN<hidden_size=4>(x, w, r, "", lengths) }'
     model = parse(text, **{name: matrix[None] for name, matrix in WEIGHTS.items()})
     check(model, tmp_path, [floats(5, 1, 4), np.int32([3])])
+
+
+def test_transposes_settle_where_a_result_is_better_known_than_its_parts(tmp_path):
+    text = """(float[3,T,1] x, float[3,1] first) => (y) {
+        last, all = Loop(three, "", first) <body = step (int64 i, bool on, float[3,1] h) => (again, next, item) {
+            again = Identity(on)  now = Gather<axis=1>(x, i)  a = MatMul(now, w)  b = MatMul(h, r)  sum = Add(a, b)
+            next = Tanh(sum)  item = Identity(next) }>
+        y = Concat<axis=1>(all, all) }"""
+    check(parse(text, three=3, w=floats(1, 1), r=floats(1, 1, seed=1)), tmp_path, [floats(3, 3, 1), floats(3, 1)])

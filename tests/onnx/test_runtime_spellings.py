@@ -334,3 +334,33 @@ def test_reversed_rows_and_a_range_are_compared(tmp_path, kind):
         steps = Range(half, stop, half)  z = Greater(steps, half) }}"""
     dtype = np.float32 if kind == "float" else np.float64
     check(parse(text, half=dtype(0.5)), tmp_path, [floats(2, 3).astype(dtype), [3, 2], dtype(2.2)])
+
+
+@pytest.mark.parametrize(
+    ("shape", "moved"),
+    [
+        ((2, 1, 1, 4), "t = Transpose<perm=[2,0,1,3]>(x)  moved = Unsqueeze(t, last)"),
+        ((8, 8, 1, 8), "moved = Concat<axis=3>(x, x)"),
+    ],
+)
+def test_a_reshape_with_a_size_of_one_is_reduced(tmp_path, shape, moved):
+    text = f"(float{list(shape)} x) => (y) {{ {moved}  y = ReduceSum<keepdims=0>(moved, axis) }}"
+    check(parse(text, last=[-1], axis=[3]), tmp_path, [floats(*shape)])
+
+
+def test_a_kernel_reads_steps_that_are_also_scattered_into(tmp_path):
+    text = """(float[4,3,4] x, int64[4,1,4] places, float[4,1,4] news) => (y, z) {
+        steps = Elu(x)  y = RNN<hidden_size=1>(steps, w, r)  z = ScatterElements<axis=1>(steps, places, news) }"""
+    model = parse(text, w=floats(1, 1, 4), r=floats(1, 1, 1))
+    check(model, tmp_path, [floats(4, 3, 4), np.ones((4, 1, 4), np.int64), floats(4, 1, 4, seed=1)])
+
+
+def test_rows_are_cut_from_one_channel_of_a_free_width(tmp_path):
+    text = "(float[8,8,6,W] x) => (y) { c = Conv(x, w)  y = Slice(c, start, stop, axis) }"
+    model = parse(text, w=floats(1, 8, 3, 2), start=[1], stop=[3], axis=[2])
+    check(model, tmp_path, [floats(8, 8, 6, 2)], [floats(8, 8, 6, 4)])
+
+
+def test_one_number_is_added_to_a_product_of_rank_four(tmp_path):
+    text = "(float[1,1,N,2] x) => (y) { product = MatMul(x, w)  y = Add(product, bias) }"
+    check(parse(text, w=floats(2, 3), bias=np.float32(0.5)), tmp_path, [floats(1, 1, 3, 2)])
