@@ -32,9 +32,10 @@ def ungroup_transposed_convolution(b: Builder, node: Node) -> Value | None:
 
 @replacer(ops.Convolution, phase="legalize")
 def add_empty_channel(b: Builder, node: Node) -> Value | None:
-    """OpenVINO 2026 is wrong where a stride across an image of one channel leaves an output of one column."""
+    """OpenVINO 2024 and 2026 are wrong where a stride across an image of one channel leaves one column."""
     x, weights = node.inputs
-    if x.rank < 4 or x.shape[1] != 1 or node.op.strides[-1] == 1 or not dims.may_equal(node.output.shape[-1], 1):
+    is_one_channel = x.rank >= 4 and weights.shape[1] == 1
+    if not is_one_channel or node.op.strides[-1] == 1 or not dims.may_equal(node.output.shape[-1], 1):
         return None
     return b.add(node.op, b.pad_axis(x, 1, 0, 1), b.pad_axis(weights, 1, 0, 1))
 

@@ -28,3 +28,18 @@ def align_reshaped_operands(b: Builder, node: Node) -> Value | None:
     ):
         return None
     return b.add(node.op, *(b.unsqueeze(x, range(rank - x.rank)) for x in node.inputs))
+
+
+@replacer(ops.Elementwise, phase="legalize")
+def share_no_single_number(b: Builder, node: Node) -> Value | None:
+    """OpenVINO 2024 makes a scalar of it to move the op before a reshape, and hands that to its other readers too."""
+    if len(node.inputs) != 2 or not any(x.rank == node.output.rank and not x.constant for x in node.inputs):
+        return None
+
+    def is_shared(x: Value) -> bool:
+        is_single = x.constant and x.rank and x.type.size == 1
+        return bool(is_single) and not all(isinstance(user.op, ops.Elementwise) for user in x.users)
+
+    if not any(map(is_shared, node.inputs)):
+        return None
+    return b.add(node.op, *(b.reshape(x, []) if is_shared(x) else x for x in node.inputs))

@@ -364,3 +364,14 @@ def test_rows_are_cut_from_one_channel_of_a_free_width(tmp_path):
 def test_one_number_is_added_to_a_product_of_rank_four(tmp_path):
     text = "(float[1,1,N,2] x) => (y) { product = MatMul(x, w)  y = Add(product, bias) }"
     check(parse(text, w=floats(2, 3), bias=np.float32(0.5)), tmp_path, [floats(1, 1, 3, 2)])
+
+
+def test_one_number_bounds_a_reshaped_tensor_and_is_joined(tmp_path):
+    text = """(float[N,M] x, float[K] row) => (y, z) {
+        flat = Reshape(x, all)  y = Max(flat, least)  z = Concat<axis=0>(row, least) }"""
+    check(parse(text, all=[-1], least=np.float32([0.25])), tmp_path, [floats(3, 4), floats(2)])
+
+
+def test_a_stride_leaves_one_column_of_an_image_with_free_channels(tmp_path):
+    text = "(float[?,?,?,?] x) => (y) { y = Conv<pads=[1,0,1,1], strides=[1,2]>(x, w, bias) }"
+    check(parse(text, w=floats(8, 1, 2, 2), bias=floats(8)), tmp_path, [floats(4, 1, 5, 5)], [floats(1, 1, 2, 2)])
