@@ -9,6 +9,7 @@ import numpy as np
 from mo_rnn.plugin import Builder, Dim, Node, TensorType, Value, dims, ops, replacer
 
 from .copies import copy_of, on_copies
+from .kernels import StatedSizes
 
 
 class _UngroupedTransposedConvolution(ops.TransposedConvolution, ir="opset1", ir_type="ConvolutionBackpropData"):
@@ -87,13 +88,16 @@ def widen_channel_after_convolution(b: Builder, node: Node) -> Value | None:
     return on_copies(b, node, is_widened)
 
 
-@replacer(ops.Slice, phase="legalize")
-def cut_rows_without_channel(b: Builder, node: Node) -> Value | None:
-    """OpenVINO 2024 cuts the wrong rows from an image of one channel, stored last, if its free width is 1."""
-    (x, *bounds), axis = node.inputs, node.op.axis
-    width = dims.product(x.shape[axis + 1 :])
-    if axis < 2 or x.shape[1] != 1 or isinstance(width, int) or not dims.may_equal(width, 1):
+@replacer(ops.Windowed, phase="legalize")
+def store_one_channel_first(b: Builder, node: Node) -> dict[Value, Value] | None:
+    """OpenVINO 2024 and 2026 cut and pad the wrong axis of a one-channel image, stored last, if a free width is 1.
+
+    Behind a reshape the channels are always stored first.
+    """
+    image = node.outputs[0]
+    width = image.shape[-1]
+    if image.rank < 4 or image.shape[1] != 1 or isinstance(width, int) or not dims.may_equal(width, 1):
         return None
-    if not isinstance(x.behind(ops.Elementwise).node.op, ops.Windowed):
+    if all(isinstance(user.op, StatedSizes | ops.Reshaping | ops.Result) for user in image.users):
         return None
-    return b.unsqueeze(b.add(node.op.replace(axis=axis - 1), b.squeeze(x, 1), *bounds), 1)
+    return {image: b.add(StatedSizes(), image, [0] * image.rank)}

@@ -355,10 +355,14 @@ def test_a_kernel_reads_steps_that_are_also_scattered_into(tmp_path):
     check(model, tmp_path, [floats(4, 3, 4), np.ones((4, 1, 4), np.int64), floats(4, 1, 4, seed=1)])
 
 
-def test_rows_are_cut_from_one_channel_of_a_free_width(tmp_path):
-    text = "(float[8,8,6,W] x) => (y) { c = Conv(x, w)  y = Slice(c, start, stop, axis) }"
-    model = parse(text, w=floats(1, 8, 3, 2), start=[1], stop=[3], axis=[2])
-    check(model, tmp_path, [floats(8, 8, 6, 2)], [floats(8, 8, 6, 4)])
+@pytest.mark.parametrize("window", ["Conv(x, w)", "ConvTranspose(x, transposed)"])
+@pytest.mark.parametrize("move", ["Slice(c, start, stop, axis)", "Pad(c, amounts)"])
+def test_one_channel_of_a_free_width_is_cut_or_padded(tmp_path, window, move):
+    text = f"""(float[5,2,4,W] x) => (y) {{
+        c = {window}  m = {move}  y = MaxPool<kernel_shape=[1,1], strides=[2,2]>(m) }}"""
+    weights = {"w": floats(1, 2, 1, 1), "transposed": floats(2, 1, 1, 1)}
+    model = parse(text, **weights, start=[1], stop=[4], axis=[2], amounts=[0, 0, 0, 0, 0, 0, 0, 1])
+    check(model, tmp_path, [floats(5, 2, 4, 1)], [floats(5, 2, 4, 4)], target="plain")
 
 
 def test_one_number_is_added_to_a_product_of_rank_four(tmp_path):
