@@ -20,6 +20,7 @@ def copy_of(b: Builder, x: Value) -> Value:
 
 
 def is_copy(x: Value) -> bool:
+    """Whether it has the form of one. The model itself may hold such an op."""
     return isinstance(x.node.op, ops.Maximum | ops.LogicalOr) and len(set(x.node.inputs)) == 1
 
 

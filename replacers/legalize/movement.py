@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mo_rnn.plugin import F32, Builder, Node, Shape, Value, dims, ops, replacer
 
-from .copies import is_copy, on_copies
+from .copies import on_copies
 
 
 @replacer(ops.Broadcast, ops.Tile, ops.Concat, phase="legalize")
@@ -15,11 +15,14 @@ def repeat_own_copy_of_channels(b: Builder, node: Node) -> Value | None:
     """
     x = node.inputs[0]
     is_one_position = x.rank > 2 and x.shape[1] != 1 and all(dims.may_equal(size, 1) for size in x.shape[2:])
-    if not is_one_position or x.constant or is_copy(x) or len(x.users) < 2:
+    if not is_one_position or x.constant or not _repeats(node, x):
         return None
-    if isinstance(node.op, ops.Concat) and set(node.inputs) != {x}:
-        return None
-    return on_copies(b, node, lambda operand: operand is x)
+    has_other_reader = any(not _repeats(user, x) for user in x.users)
+    return on_copies(b, node, lambda operand: operand is x) if has_other_reader else None
+
+
+def _repeats(node: Node, x: Value) -> bool:
+    return set(node.inputs) == {x} if isinstance(node.op, ops.Concat) else isinstance(node.op, ops.Broadcast | ops.Tile)
 
 
 @replacer(ops.Tile, phase="legalize")

@@ -32,7 +32,7 @@ def align_reshaped_operands(b: Builder, node: Node) -> Value | None:
 
 @replacer(ops.Elementwise, phase="legalize")
 def share_no_single_number(b: Builder, node: Node) -> Value | None:
-    """OpenVINO 2024 makes a scalar of it to move the op before a reshape, and hands that to its other readers too."""
+    """To move an op before a reshape, OpenVINO 2024 makes a scalar of a one-element constant, for all its readers."""
     if len(node.inputs) != 2 or not any(x.rank == node.output.rank and not x.constant for x in node.inputs):
         return None
 

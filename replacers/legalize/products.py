@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from mo_rnn.plugin import Builder, Node, Value, ops, replacer
+from mo_rnn.plugin import Builder, Node, Value, dims, number_in, ops, replacer
 
 from .compression import Widen
 from .copies import copy_of, is_copy, on_copies
@@ -24,17 +24,32 @@ def part_channel_constants(b: Builder, node: Node) -> Value | None:
     rank = node.output.rank
     if rank < 4 or not any(_varies_along_axis_one(x, rank) and _is_stored(x) for x in node.inputs):
         return None
-    operands = [x for x in node.inputs if x.rank == rank]
-    fused = [x for x in operands if any(isinstance(y.op, ops.MatMul) for y in _fused_before(x, _may_follow_product))]
-    return on_copies(b, node, lambda x: x in fused)
+    return on_copies(b, node, lambda x: x.rank == rank and _products_before(x))
 
 
-@replacer(ops.Add, phase="legalize")
+@replacer(ops.Add, ops.Subtract, phase="legalize")
 def part_scalar_bias(b: Builder, node: Node) -> Value | None:
     """OpenVINO 2024 cannot run a MatMul of rank 4 or more with a free size, once it has fused a bias of one number."""
-    if node.output.rank < 4 or not any(x.constant and x.type.size == 1 for x in node.inputs):
+    if node.output.rank < 4 or node.output.type.is_static or all(number_in(x) is None for x in node.inputs):
         return None
-    return on_copies(b, node, lambda x: x.made_by(ops.MatMul) and not x.type.is_static and _is_stored(x.node.inputs[1]))
+    return on_copies(b, node, lambda x: any(_is_stored(product.inputs[1]) for product in _products_before(x)))
+
+
+@replacer(ops.Elementwise, phase="legalize")
+def part_tiny_product(b: Builder, node: Node) -> Value | None:
+    """OpenVINO 2026 has a kernel for matrices of at most 2 by 2, which misapplies a fused scale for each column."""
+    if not any(x.shape[-1:] == (2,) and _is_stored(x) for x in node.inputs):
+        return None
+    return on_copies(b, node, lambda x: any(map(_may_be_tiny, _products_before(x))))
+
+
+def _may_be_tiny(product: Node) -> bool:
+    return not any(dims.at_most(3, size) for x in product.inputs for size in x.shape[-2:])
+
+
+def _products_before(x: Value) -> list[Node]:
+    """The MatMuls into which the runtime may fuse an op that reads `x`."""
+    return [node for node in _fused_before(x, _may_follow_product) if isinstance(node.op, ops.MatMul)]
 
 
 def _may_follow_product(node: Node) -> bool:

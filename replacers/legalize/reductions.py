@@ -16,7 +16,9 @@ def reduce_axes_of_one_too(b: Builder, node: Node) -> Value | None:
     reduction takes that axis.
     """
     op, (x,) = node.op, node.inputs
-    first_misplaced = 0 if may_be_view(x.node) else min(op.axes) if op.keep_dims else x.rank
+    if not op.keep_dims and not may_be_view(x.node):
+        return None
+    first_misplaced = 0 if may_be_view(x.node) else min(op.axes)
     ones = [axis for axis in range(first_misplaced, x.rank) if x.shape[axis] == 1 and axis not in op.axes]
     if not ones:
         return None
@@ -59,6 +61,6 @@ def keep_reshape_after_reduction(b: Builder, node: Node) -> Value | None:
     op = reduced.node.op
     if not isinstance(op, ops.Reduce) or op.keep_dims or reduced.rank != y.rank:
         return None
-    if not any(y.shape[axis] == 1 != reduced.shape[axis] for axis in op.axes if axis < y.rank):
+    if not any(y.shape[axis] == 1 and reduced.shape[axis] != 1 for axis in op.axes if axis < y.rank):
         return None
     return on_copies(b, node, lambda operand: operand is x)

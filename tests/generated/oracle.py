@@ -12,6 +12,7 @@ from .case import Run
 
 PATIENCE = 2  # seconds for one model
 SHAKE, MOST_GAIN = 1e-6, 100  # a relative change of the floats, and how much the results may magnify it
+SHAKES = 3  # one may leave a large sum rounded as it was
 RUNTIME_ERRORS = (
     native.Fail,
     native.InvalidArgument,
@@ -36,23 +37,25 @@ def runner(net):
 
 def single_calls(proto, feeds):
     """A run for each feed. There are none if the model fails, or magnifies rounding errors as chaos does."""
-    shaken = copy.deepcopy(proto)
-    for tensor in shaken.graph.initializer:
-        if tensor.dims and tensor.data_type == tensor.FLOAT:
-            tensor.CopyFrom(numpy_helper.from_array(_shaken(numpy_helper.to_array(tensor)), tensor.name))
     answers = _answers(proto, feeds)
-    others = answers and _answers(shaken, [{name: _shaken(x) for name, x in feed.items()} for feed in feeds])
-    if not others or not all(
-        _is_near(x, other[name]) for one, other in zip(answers, others) for name, x in one.items()
-    ):
+    if not answers or not all(_is_steady(proto, feeds, answers, seed) for seed in range(SHAKES)):
         return []
     return [Run(f"run {number}", [feed], [answer]) for number, (feed, answer) in enumerate(zip(feeds, answers))]
 
 
-def _shaken(x):
+def _is_steady(proto, feeds, answers, seed):
+    shaken = copy.deepcopy(proto)
+    for tensor in shaken.graph.initializer:
+        if tensor.dims and tensor.data_type == tensor.FLOAT:
+            tensor.CopyFrom(numpy_helper.from_array(_shaken(numpy_helper.to_array(tensor), seed), tensor.name))
+    others = _answers(shaken, [{name: _shaken(x, seed) for name, x in feed.items()} for feed in feeds])
+    return others and all(_is_near(x, other[name]) for one, other in zip(answers, others) for name, x in one.items())
+
+
+def _shaken(x, seed):
     if x.dtype.kind != "f":
         return x
-    return np.asarray(x * np.random.default_rng(0).uniform(1 - SHAKE, 1 + SHAKE, x.shape), x.dtype)
+    return np.asarray(x * np.random.default_rng(seed).uniform(1 - SHAKE, 1 + SHAKE, x.shape), x.dtype)
 
 
 def _is_near(x, other):

@@ -365,8 +365,9 @@ def test_one_channel_of_a_free_width_is_cut_or_padded(tmp_path, window, move):
     check(model, tmp_path, [floats(5, 2, 4, 1)], [floats(5, 2, 4, 4)], target="plain")
 
 
-def test_one_number_is_added_to_a_product_of_rank_four(tmp_path):
-    text = "(float[1,1,N,2] x) => (y) { product = MatMul(x, w)  y = Add(product, bias) }"
+@pytest.mark.parametrize("ending", ["y = Add(product, bias)", "scaled = Mul(product, bias)  y = Sub(scaled, bias)"])
+def test_one_number_is_added_to_a_product_of_rank_four(tmp_path, ending):
+    text = f"(float[1,1,N,2] x) => (y) {{ product = MatMul(x, w)  {ending} }}"
     check(parse(text, w=floats(2, 3), bias=np.float32(0.5)), tmp_path, [floats(1, 1, 3, 2)])
 
 
@@ -379,3 +380,16 @@ def test_one_number_bounds_a_reshaped_tensor_and_is_joined(tmp_path):
 def test_a_stride_leaves_one_column_of_an_image_with_free_channels(tmp_path):
     text = "(float[?,?,?,?] x) => (y) { y = Conv<pads=[1,0,1,1], strides=[1,2]>(x, w, bias) }"
     check(parse(text, w=floats(8, 1, 2, 2), bias=floats(8)), tmp_path, [floats(4, 1, 5, 5)], [floats(1, 1, 2, 2)])
+
+
+@pytest.mark.parametrize("scaling", ["Mul", "Div"])
+def test_the_columns_of_a_tiny_product_are_scaled(tmp_path, scaling):
+    text = f"(float[1,1,K] x, float[K,2] w) => (y) {{ product = MatMul(x, w)  y = {scaling}(product, scales) }}"
+    model = parse(text, scales=np.float32([0.5, 3]))
+    check(model, tmp_path, [floats(1, 1, 2), floats(2, 2)], [floats(1, 1, 4), floats(4, 2)])
+
+
+def test_the_models_own_maximum_is_repeated_and_pooled(tmp_path):
+    text = """(float[1,8,3] x) => (y, z) {
+        c = Conv(x, w)  m = Max(c, c)  y = Expand(m, twice)  z = MaxPool<kernel_shape=[3], pads=[1,1]>(m) }"""
+    check(parse(text, w=floats(2, 8, 3), twice=[1, 1, 2]), tmp_path, [floats(1, 8, 3)], target="plain")
