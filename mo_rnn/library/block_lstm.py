@@ -79,7 +79,7 @@ class BlockLSTM(Op):
 
     def as_loop(self, b: Builder, steps: Value, x: Value, *rest: Value) -> list[Value]:
         """Builds all outputs with a plain loop, which is the op's definition."""
-        step, ports = self.as_cell(b, x, *rest)
+        step, ports = _in_usual_order(b, *self.as_cell(b, x, *rest))
 
         def one_step(b: Builder, iteration: Value, states: Sequence[Value], slices: Sequence[Value]) -> control.Step:
             outputs = self.step_outputs(b, step, ports, slices[0], states)
@@ -95,3 +95,14 @@ class BlockLSTM(Op):
         if steps.scalar == stack.shape[0]:
             return stack
         return b.where(b.unsqueeze(b.add(Less(), b.arange(b.dim(stack, 0)), b.scalar(steps)), [1, 2]), stack, 0)
+
+
+def _in_usual_order(b: Builder, step: CellStep, ports: Ports[Any]) -> tuple[CellStep, Ports[Any]]:
+    """A recognised cell takes its gates in that order. In any other, each step would reorder its input."""
+
+    def reordered(stacked: Value) -> Value:
+        rows = cells.gate_rows(b, step, stacked)
+        return b.concat([rows[gate] for gate in LSTM.gate_order], 0)
+
+    usual = ports._replace(w=reordered(ports.w), r=reordered(ports.r), bias=ports.bias and reordered(ports.bias))
+    return step.replace(gate_order=LSTM.gate_order), usual
