@@ -21,7 +21,7 @@ class StatedSizes(ops.Op, ir="opset1", ir_type="Reshape"):
     special_zero: bool = True
 
     def infer(self, data: TensorType, sizes: TensorType) -> TensorType:
-        return data
+        return data.with_unknown_content()  # or a few known integers would fold back into a constant
 
     def evaluate(self, data: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         return data

@@ -85,3 +85,10 @@ def test_a_state_of_changing_size_runs_after_the_shapes_are_fixed(tmp_path):
     }"""
     model = parse(text, zero=[0], one=[1], two=[2], w=floats(1, 9, 6), r=floats(1, 9, 3))
     check_at_fixed_shapes(model, tmp_path, [floats(4, 2, 3), floats(2, 3), floats(2, 5, 3)])
+
+
+@pytest.mark.parametrize("first", [[], [7]])
+def test_a_list_of_integers_grows_from_a_constant(tmp_path, first):
+    text = """(int32[N] x, int64 steps) => (y) { y = Loop(steps, "", first) <body = step (int64 i, bool on, int32[] had)
+        => (again, longer) { again = Identity(on)  longer = Concat<axis=0>(had, x) }> }"""
+    check(parse(text, first=np.int32(first)), tmp_path, [np.int32([1, 2]), 3], [np.int32([5]), 1])
