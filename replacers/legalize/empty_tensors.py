@@ -6,7 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mo_rnn.plugin import Builder, Node, Value, control, dims, ops, replacer
+from mo_rnn.plugin import I64, Builder, Graph, Node, Options, Value, control, dims, ops, replacer
+
+from .free_broadcasts import OneWayBroadcast
+from .initial_values import unprovably_false
 
 
 @replacer(ops.Elementwise, ops.Movement, ops.MatMul, phase="legalize")
@@ -42,6 +45,21 @@ def reshape_nothing(b: Builder, node: Node) -> Value | None:
     shape = node.output.shape
     is_known_empty = 0 in shape and all(map(dims.follows_from_inputs, shape))
     return b.full(shape, 0, node.output.dtype, *node.inputs) if is_known_empty else None
+
+
+class _UnfoldedBroadcast(OneWayBroadcast, ir="opset3", ir_type="Broadcast"):
+    is_pure = False
+
+
+@replacer(Graph, phase="legalize", at_end=True)
+def compute_empty_outputs(graph: Graph, options: Options) -> None:
+    """OpenVINO 2024 crashes as it compiles an output that is an empty constant of int64."""
+    source = next((x for x in graph.inputs if 0 not in x.shape), None)
+    for x in dict.fromkeys(graph.outputs):
+        if source and x.constant and x.dtype == I64 and 0 in x.shape:
+            with Builder(graph, x.node.origin) as b:
+                zero = b.cast(unprovably_false(b, source), I64)
+                graph.rewire({x: b.add(_UnfoldedBroadcast(), zero, b.vector(x.shape))})
 
 
 @replacer(ops.Loop, phase="legalize")

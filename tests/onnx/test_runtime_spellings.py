@@ -393,3 +393,8 @@ def test_the_models_own_maximum_is_repeated_and_pooled(tmp_path):
     text = """(float[1,8,3] x) => (y, z) {
         c = Conv(x, w)  m = Max(c, c)  y = Expand(m, twice)  z = MaxPool<kernel_shape=[3], pads=[1,1]>(m) }"""
     check(parse(text, w=floats(2, 8, 3), twice=[1, 1, 2]), tmp_path, [floats(1, 8, 3)], target="plain")
+
+
+def test_empty_sizes_are_returned(tmp_path):
+    text = "(float[N,3] x) => (y, z) { y = Shape<start=2>(x)  z = Concat<axis=0>(y, y) }"
+    check(parse(text), tmp_path, [floats(2, 3)], [floats(0, 3)])
