@@ -4,38 +4,38 @@ from __future__ import annotations
 
 import numpy as np
 
-from mo_rnn.plugin import I64, Builder, Node, Value, dims, ops, replacer
+from mo_rnn.plugin import I64, Builder, Node, Value, ops, replacer
 
 _NO_BOUND = {ops.END: np.iinfo(I64).max, -ops.END: np.iinfo(I64).min}
 
 
-class ClampingSlice(ops.Slice, ir="opset8", ir_type="Slice", ir_inputs=("steps", "axes")):
-    """The runtime's own op. Going backwards from before the first element, it takes that element, and Python none."""
-
-
 @replacer(ops.Slice, phase="legalize")
-def stop_at_once_before_start(b: Builder, node: Node) -> Value | None:
+def cut_reversed_tensor_forward(b: Builder, node: Node) -> Value | None:
+    """Going backwards, the runtime finds wrong sizes for computed bounds.
+
+    And from a start before the first element it takes that element, where Python takes none.
+    """
     op, (x, start, stop) = node.op, node.inputs
-    if op.step > 0 or isinstance(op, ClampingSlice):
+    if op.step > 0:
         return None
-    if start.scalar is not None and (dims.at_most(-1, start.scalar) or dims.at_most(-x.shape[op.axis], start.scalar)):
+    size = x.shape[op.axis]
+    lowest_start = -max(size, 1) if isinstance(size, int) else -1
+    if start.constant and stop.constant and start.constant.array() >= lowest_start:
         return None
-    is_before = b.add(ops.Less(), start, -b.dim(x, op.axis))
-    return b.add(ClampingSlice(op.axis, op.step), x, start, b.where(is_before, 0, stop))
+
+    def mirrored(bound: Value) -> Value:
+        is_open = isinstance(bound.scalar, int) and abs(bound.scalar) >= ops.END
+        return -b.add(ops.Sign(), bound) * ops.END if is_open else -1 - bound
+
+    return b.add(ops.Slice(op.axis, -op.step), b.reverse(x, op.axis), mirrored(start), mirrored(stop))
 
 
 @replacer(ops.Slice, phase="legalize")
-def start_backwards_from_front(b: Builder, node: Node) -> Value | None:
+def start_backwards_from_end(b: Builder, node: Node) -> Value | None:
     """For x[-1::-2] the runtime finds a greatest size near 2**62, and overflows as it works out the memory for that."""
     x, start, stop = node.inputs
-    first, size = start.scalar, x.shape[node.op.axis]
-    if node.op.step > 0 or isinstance(size, int) or stop.scalar != -ops.END or not isinstance(first, int):
-        return None
-    if first == -1:
-        return b.add(node.op, x, [ops.END], stop)
-    if first < 0 and dims.at_most(-first, size):
-        return b.add(node.op, x, b.vector(b.dim(x, node.op.axis)) + first, stop)
-    return None
+    is_whole = node.op.step < 0 and (start.scalar, stop.scalar) == (-1, -ops.END)
+    return b.add(node.op, x, [ops.END], stop) if is_whole and not isinstance(x.shape[node.op.axis], int) else None
 
 
 @replacer(ops.Slice, phase="legalize")

@@ -398,3 +398,12 @@ def test_the_models_own_maximum_is_repeated_and_pooled(tmp_path):
 def test_empty_sizes_are_returned(tmp_path):
     text = "(float[N,3] x) => (y, z) { y = Shape<start=2>(x)  z = Concat<axis=0>(y, y) }"
     check(parse(text), tmp_path, [floats(2, 3)], [floats(0, 3)])
+
+
+@pytest.mark.parametrize("size", [1, 2])
+@pytest.mark.parametrize("bounds", ["place, front", "last, place"])
+def test_a_fixed_axis_is_cut_backwards_at_a_computed_place(tmp_path, size, bounds):
+    text = f"""(float[{size},2] x, float[N] other) => (y) {{
+        count = Shape(other)  place = Sub(one, count)  y = Slice(x, {bounds}, axis, step) }}"""
+    model = parse(text, one=[1], last=[-1], front=[-(2**63) + 1], axis=[0], step=[-size])
+    check(model, tmp_path, *([floats(size, 2), floats(count)] for count in (0, 1, 2, 5)))
