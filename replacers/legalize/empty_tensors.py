@@ -17,7 +17,7 @@ def skip_empty_tensors(b: Builder, node: Node) -> Value | None:
     """An op whose result is known to be empty may end the process, and a sum of no products may be garbage."""
     result = node.output.type
     empty = [x for x in node.inputs if 0 in x.shape]
-    has_empty_constant = isinstance(node.op, ops.Elementwise) and any(x.constant for x in empty)
+    has_empty_constant = isinstance(node.op, ops.Elementwise | ops.Gather) and any(x.constant for x in empty)
     if has_empty_constant or (isinstance(node.op, ops.MatMul) and empty):
         return b.full(result.shape, 0, result.dtype, *node.inputs)
     return b.const(np.zeros(result.static_shape, result.dtype)) if 0 in result.shape and result.is_static else None

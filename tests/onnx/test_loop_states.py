@@ -92,3 +92,12 @@ def test_a_list_of_integers_grows_from_a_constant(tmp_path, first):
     text = """(int32[N] x, int64 steps) => (y) { y = Loop(steps, "", first) <body = step (int64 i, bool on, int32[] had)
         => (again, longer) { again = Identity(on)  longer = Concat<axis=0>(had, x) }> }"""
     check(parse(text, first=np.int32(first)), tmp_path, [np.int32([1, 2]), 3], [np.int32([5]), 1])
+
+
+def test_no_rows_are_gathered_from_a_state_that_has_widened(tmp_path):
+    text = """(float[4,4] x, int64 limit) => (y) {
+        last = Loop("", yes, first) <body = step (int64 i, bool on, float[] h) => (again, wide) {
+            again = Less(i, limit)  row = Gather(x, i)  wide = Add(h, row) }>
+        rows = Unsqueeze(last, zero)  y = Gather(rows, none) }"""
+    model = parse(text, yes=True, first=floats(1), zero=[0], none=np.zeros(0, np.int64))
+    check(model, tmp_path, [floats(4, 4), 2])
