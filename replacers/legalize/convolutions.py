@@ -75,17 +75,23 @@ def _may_miss_input(op: ops.Windowed, kernel: Sequence[Dim], axis: int, size: Di
 
 
 @replacer(ops.Add, ops.Subtract, phase="legalize")
-def widen_channel_after_convolution(b: Builder, node: Node) -> Value | None:
-    """OpenVINO 2024 and 2026 add a tensor inside the convolution, and then fail if that tensor has more channels."""
+def add_apart_from_convolution(b: Builder, node: Node) -> Value | None:
+    """The runtime adds a tensor inside the convolution. OpenVINO 2024 and 2026 fail if that tensor has more channels.
 
-    def is_widened(x: Value) -> bool:
+    And 2026 gives wrong sums for an image of a free shape that comes to one position.
+    """
+
+    def is_misfused(x: Value) -> bool:
         fused = x.behind(ops.Elementwise, lambda step: all(other.constant for other in step.inputs[1:]))
         if not isinstance(fused.node.op, ops.Convolution | ops.GroupConvolution):
             return False
         channels = 1 - fused.rank  # counted from the end, since a broadcast may add axes in front
-        return x.shape[channels] != node.output.shape[channels]
+        is_widened = x.shape[channels] != node.output.shape[channels]
+        may_be_point = fused.rank >= 4 and all(dims.may_equal(size, 1) for size in fused.shape[2:])
+        is_free_sum = not node.output.type.is_static and not any(y.constant for y in node.inputs)
+        return is_widened or (may_be_point and is_free_sum)
 
-    return on_copies(b, node, is_widened)
+    return on_copies(b, node, is_misfused)
 
 
 @replacer(ops.Windowed, phase="legalize")

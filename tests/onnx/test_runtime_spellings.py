@@ -407,3 +407,9 @@ def test_a_fixed_axis_is_cut_backwards_at_a_computed_place(tmp_path, size, bound
         count = Shape(other)  place = Sub(one, count)  y = Slice(x, {bounds}, axis, step) }}"""
     model = parse(text, one=[1], last=[-1], front=[-(2**63) + 1], axis=[0], step=[-size])
     check(model, tmp_path, *([floats(size, 2), floats(count)] for count in (0, 1, 2, 5)))
+
+
+def test_a_tensor_is_added_to_a_convolution_at_one_position(tmp_path):
+    text = "(float[N,2,3,W] x, float[N,8,1,W] other) => (y) { c = Conv(x, w)  y = Sub(c, other) }"
+    calls = ([floats(2, 2, 3, width), floats(2, 8, 1, width, seed=1)] for width in (1, 3))
+    check(parse(text, w=floats(8, 2, 3, 1)), tmp_path, *calls)
