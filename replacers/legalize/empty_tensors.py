@@ -39,6 +39,13 @@ def keep_free_sizes_of_empty_tensors(b: Builder, node: Node) -> Value | None:
     return b.full(node.output.shape, 0, x.dtype, x) if 0 in x.shape else None
 
 
+@replacer(ops.Concat, phase="legalize")
+def join_nothing(b: Builder, node: Node) -> Value | None:
+    """The runtime drops each part that is known to be empty, and with it that part's length on the joined axis."""
+    shape = node.output.shape
+    return b.full(shape, 0, node.output.dtype, *node.inputs) if 0 in shape else None
+
+
 @replacer(ops.Reshape, phase="legalize")
 def reshape_nothing(b: Builder, node: Node) -> Value | None:
     """OpenVINO 2024 cannot reshape to a size of 0 beside a free one."""

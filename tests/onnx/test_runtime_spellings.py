@@ -209,6 +209,11 @@ def test_empty_data_takes_any_empty_shape(tmp_path):
     check(parse(text, two=[2]), tmp_path, [floats(2, 3, 4), floats(6)], [floats(0, 3, 4), floats(5)])
 
 
+def test_an_empty_part_counts_towards_the_joined_length(tmp_path):
+    model = parse("(float[0,M] x, float[?,N] y) => (z) { z = Concat<axis=1>(x, y, y) }")
+    check(model, tmp_path, [floats(0, 2), floats(0, 3)], [floats(0, 4), floats(0, 1)])
+
+
 def test_joined_empty_tensors_are_flattened(tmp_path):
     text = "(float[3,0] x) => (y) { joined = Concat<axis=0>(x, x)  y = Flatten<axis=0>(joined) }"
     check(parse(text), tmp_path, [floats(3, 0)])
