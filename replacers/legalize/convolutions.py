@@ -82,7 +82,7 @@ def add_apart_from_convolution(b: Builder, node: Node) -> Value | None:
     """
 
     def is_misfused(x: Value) -> bool:
-        fused = x.behind(ops.Elementwise, lambda step: all(other.constant for other in step.inputs[1:]))
+        fused = _behind_constant_arithmetic(x)
         if not isinstance(fused.node.op, ops.Convolution | ops.GroupConvolution):
             return False
         channels = 1 - fused.rank  # counted from the end, since a broadcast may add axes in front
@@ -92,6 +92,16 @@ def add_apart_from_convolution(b: Builder, node: Node) -> Value | None:
         return is_widened or (may_be_point and is_free_sum)
 
     return on_copies(b, node, is_misfused)
+
+
+def _behind_constant_arithmetic(x: Value) -> Value:
+    """The runtime fuses such steps into the op before them, on whichever side their constants stand."""
+    while isinstance(x.node.op, ops.Elementwise):
+        computed = [operand for operand in x.node.inputs if not operand.constant]
+        if len(computed) != 1:
+            break
+        (x,) = computed
+    return x
 
 
 @replacer(ops.Windowed, phase="legalize")

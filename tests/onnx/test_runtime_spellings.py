@@ -414,7 +414,9 @@ def test_a_fixed_axis_is_cut_backwards_at_a_computed_place(tmp_path, size, bound
     check(model, tmp_path, *([floats(size, 2), floats(count)] for count in (0, 1, 2, 5)))
 
 
-def test_a_tensor_is_added_to_a_convolution_at_one_position(tmp_path):
-    text = "(float[N,2,3,W] x, float[N,8,1,W] other) => (y) { c = Conv(x, w)  y = Sub(c, other) }"
-    calls = ([floats(2, 2, 3, width), floats(2, 8, 1, width, seed=1)] for width in (1, 3))
-    check(parse(text, w=floats(8, 2, 3, 1)), tmp_path, *calls)
+@pytest.mark.parametrize("step", ["Identity(c)", "Mul(c, k)", "Mul(k, c)", "Add(k, c)", "Sub(k, c)"])
+@pytest.mark.parametrize("join", ["Add", "Sub"])
+def test_a_tensor_is_added_to_a_convolution_at_one_position(tmp_path, step, join):
+    text = f"(float[N,2,3,W] x, float[N,8,1,W] other) => (y) {{ c = Conv(x, w)  s = {step}  y = {join}(s, other) }}"
+    calls = ([floats(n, 2, 3, width), floats(n, 8, 1, width, seed=1)] for n in (1, 2) for width in (1, 3))
+    check(parse(text, w=floats(8, 2, 3, 1), k=floats(8, 1, 1)), tmp_path, *calls)
