@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mo_rnn.plugin import F32, Builder, Node, Shape, Value, dims, ops, replacer
 
-from .copies import on_copies
+from .copies import is_copy, on_copies
 
 
 @replacer(ops.Broadcast, ops.Tile, ops.Concat, phase="legalize")
@@ -17,7 +17,7 @@ def repeat_own_copy_of_channels(b: Builder, node: Node) -> Value | None:
     is_one_position = x.rank > 2 and x.shape[1] != 1 and all(dims.may_equal(size, 1) for size in x.shape[2:])
     if not is_one_position or x.constant or not _repeats(node, x):
         return None
-    has_other_reader = any(not _repeats(user, x) for user in x.users)
+    has_other_reader = any(not _repeats(user, x) and not any(map(is_copy, user.outputs)) for user in x.users)
     return on_copies(b, node, lambda operand: operand is x) if has_other_reader else None
 
 
@@ -29,11 +29,13 @@ def _repeats(node: Node, x: Value) -> bool:
 def tile_by_broadcast(b: Builder, node: Node) -> Value | None:
     """The runtime's Tile can give the right shape and the wrong elements.
 
-    It does so with repeats that are computed, and where it repeats several axes of a free shape.
+    It does so with repeats that are computed, and on a free shape that has one channel or several repeated axes.
     """
     x, repeats = node.inputs
     counts = b.unstack(repeats, 0)
-    if repeats.constant and (x.type.is_static or sum(count.scalar != 1 for count in counts) < 2):
+    has_one_channel = x.rank in (4, 5) and x.shape[1] == 1
+    is_plain = not has_one_channel and sum(count.scalar != 1 for count in counts) < 2
+    if repeats.constant and (x.type.is_static or is_plain):
         return None
     if all(size == 1 or count.scalar == 1 for size, count in zip(x.shape, counts)):
         return b.broadcast(x, repeats)

@@ -112,11 +112,11 @@ class AffineReader:
         if constant.shape[-1:] in ((), (1,)):
             number = number_in(constant)
             return None if number is None else b.full([stop - start], number, constant.dtype)
-        if row_count(constant, width) is None:
+        if row_count(constant, width) in (None, 0):
             return None
         if constant.rank > 1:
             rows = b.reshape(constant, [-1, width])
-            if rows.shape[0] != 1 and (array := rows.node.op.tensor.array()).size and (array != array[0]).any():
+            if rows.shape[0] != 1 and ((array := rows.node.op.tensor.array()) != array[0]).any():
                 return None
             constant = b.gather(rows, 0)
         return b.slice(constant, 0, start, stop)

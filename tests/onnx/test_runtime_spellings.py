@@ -420,3 +420,10 @@ def test_a_tensor_is_added_to_a_convolution_at_one_position(tmp_path, step, join
     text = f"(float[N,2,3,W] x, float[N,8,1,W] other) => (y) {{ c = Conv(x, w)  s = {step}  y = {join}(s, other) }}"
     calls = ([floats(n, 2, 3, width), floats(n, 8, 1, width, seed=1)] for n in (1, 2) for width in (1, 3))
     check(parse(text, w=floats(8, 2, 3, 1), k=floats(8, 1, 1)), tmp_path, *calls)
+
+
+@pytest.mark.parametrize("step", ["Softmax<axis=2>", "AveragePool<kernel_shape=[2,2]>"])
+@pytest.mark.parametrize("repeats", [[1, 2, 1, 1], [1, 1, 1, 3], [2, 1, 1, 1]])
+def test_one_channel_of_a_free_shape_is_tiled(tmp_path, step, repeats):
+    model = parse(f"(float[N,1,3,W] x) => (y) {{ s = {step}(x)  y = Tile(s, repeats) }}", repeats=repeats)
+    check(model, tmp_path, [floats(2, 1, 3, 4)], [floats(1, 1, 3, 2)])
