@@ -48,6 +48,8 @@ def test_rare_streams(seed, status):
         pytest.param(92200648, id="a reshape of sizes that a broadcast ties together"),
         pytest.param(40712706, id="a size from outside a loop, times one from inside"),
         pytest.param(40809433, id="dense layers with a settled choice between them"),
+        pytest.param(41612945, id="a cell's sum with a constant of no rows"),
+        pytest.param(41619273, id="channels that two rules want a copy of"),
     ],
 )
 def test_rare_graphs(seed):
