@@ -83,7 +83,7 @@ def add_apart_from_convolution(b: Builder, node: Node) -> Value | None:
 
     def is_misfused(x: Value) -> bool:
         fused = _behind_constant_arithmetic(x)
-        if not isinstance(fused.node.op, ops.Convolution | ops.GroupConvolution):
+        if not isinstance(fused.node.op, ops.Convolution | ops.GroupConvolution) or x.rank < fused.rank:
             return False
         channels = 1 - fused.rank  # counted from the end, since a broadcast may add axes in front
         is_widened = x.shape[channels] != node.output.shape[channels]
@@ -95,8 +95,11 @@ def add_apart_from_convolution(b: Builder, node: Node) -> Value | None:
 
 
 def _behind_constant_arithmetic(x: Value) -> Value:
-    """The runtime fuses such steps into the op before them, on whichever side their constants stand."""
-    while isinstance(x.node.op, ops.Elementwise):
+    """The runtime fuses such steps into the op before them, on whichever side their constants stand.
+
+    It also moves them through reshapes, which may then cancel each other.
+    """
+    while isinstance((x := x.behind(ops.Reshaping)).node.op, ops.Elementwise):
         computed = [operand for operand in x.node.inputs if not operand.constant]
         if len(computed) != 1:
             break

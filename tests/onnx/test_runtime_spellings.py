@@ -427,3 +427,16 @@ def test_a_tensor_is_added_to_a_convolution_at_one_position(tmp_path, step, join
 def test_one_channel_of_a_free_shape_is_tiled(tmp_path, step, repeats):
     model = parse(f"(float[N,1,3,W] x) => (y) {{ s = {step}(x)  y = Tile(s, repeats) }}", repeats=repeats)
     check(model, tmp_path, [floats(2, 1, 3, 4)], [floats(1, 1, 3, 2)])
+
+
+@pytest.mark.parametrize("step", ["Mul", "Add"])
+def test_a_tensor_is_added_to_a_convolution_behind_reshapes_that_cancel(tmp_path, step):
+    text = f"""(float[N,2,3,W] x, float[N,8,1,W] other) => (y) {{
+        c = Conv(x, w)  u = Unsqueeze(c, first)  v = {step}(u, k)  s = Squeeze(v, first)  y = Add(s, other) }}"""
+    calls = ([floats(n, 2, 3, 1), floats(n, 8, 1, 1, seed=1)] for n in (1, 2))
+    check(parse(text, w=floats(8, 2, 3, 1), k=floats(8, 1, 1), first=[0]), tmp_path, *calls)
+
+
+def test_a_vector_is_added_to_a_flattened_convolution(tmp_path):
+    text = "(float[N,2,3,W] x, float[?] other) => (y) { c = Conv(x, w)  s = Reshape(c, flat)  y = Add(s, other) }"
+    check(parse(text, w=floats(8, 2, 3, 1), flat=[-1]), tmp_path, [floats(1, 2, 3, 1), floats(8)])
