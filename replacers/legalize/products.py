@@ -86,7 +86,7 @@ def part_crowded_attention(b: Builder, node: Node) -> Value | None:
     """OpenVINO 2026 compiles two products around a softmax into one kernel, with the arithmetic beside them.
 
     It fails to load if that arithmetic adds axes, or if it has many operands with free shapes. It crashes if a
-    Select is one of the result's readers. A softmax over one element fails to load, or gives wrong numbers.
+    Select is one of the result's readers. With one key it fails to load, or gives wrong numbers.
     """
     x, values = node.inputs
     before = _fused_before(x, lambda step: isinstance(step.op, _ATTENTION))
@@ -96,9 +96,9 @@ def part_crowded_attention(b: Builder, node: Node) -> Value | None:
     run = [step for step in (*before, *_run_after(node)) if isinstance(step.op, (*_ATTENTION, ops.MatMul))]
     operands = {y for step in run for y in step.inputs if y.node not in run and not (y.constant and y.type.size == 1)}
     is_crowded = len(operands) > _MOST_OPERANDS and not x.type.is_static
-    shares = [step.output for step in before if isinstance(step.op, ops.Softmax)]
-    rank = min(share.rank for share in shares)
-    has_one_key = any(share.shape[-1] == 1 for share in shares)
+    rank = min(step.output.rank for step in before if isinstance(step.op, ops.Softmax))
+    scores = [step.output for step in before if isinstance(step.op, ops.MatMul | ops.Softmax)]
+    has_one_key = any(score.shape[-1:] == (1,) for score in scores)
     after = [*run, *(user for step in run for user in step.output.users)]
     adds_axes = any(isinstance(step.op, _BROADCASTING) and step.output.rank > rank for step in after)
     is_also_chosen = len(node.output.uses) > 1 and any(isinstance(user.op, ops.Select) for user in node.output.users)

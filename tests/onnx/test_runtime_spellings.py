@@ -152,13 +152,13 @@ def test_an_attention_is_returned_and_chosen_from(tmp_path):
     check(parse(text, zero=np.float32(0)), tmp_path, [floats(3, 4), floats(3, 4, seed=1)])
 
 
-@pytest.mark.parametrize("keys", [1, 3])
+@pytest.mark.parametrize(("keys", "width"), [(1, 1), (1, "?"), (3, 3)])
 @pytest.mark.parametrize("is_fed", [False, True])
-def test_a_softmax_over_few_keys_between_two_products(tmp_path, keys, is_fed):
+def test_a_softmax_over_few_keys_between_two_products(tmp_path, keys, width, is_fed):
     weights = {"w": floats(3, keys), "r": floats(keys, 3, seed=1)}
     fed, stored = (weights, {}) if is_fed else ({}, weights)
     inputs = "".join(f", float{list(array.shape)} {name}" for name, array in fed.items())
-    text = f"""(float[N,2,3] x, float[N,2,{keys}] bias{inputs}) => (y) {{
+    text = f"""(float[N,2,3] x, float[N,2,{width}] bias{inputs}) => (y) {{
         p = MatMul(x, w)  scores = Add(p, bias)  shares = Softmax(scores)  t = Tanh(shares)  y = MatMul(t, r) }}"""
     check(parse(text, **stored), tmp_path, [floats(3, 2, 3), floats(3, 2, keys), *fed.values()])
 
