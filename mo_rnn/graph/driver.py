@@ -43,6 +43,7 @@ class Driver:
         """Returns whether the graph changed."""
         if graph.settled_phase == self.phase:
             return False
+        graph.prune(graph)  # a rewrite of the whole graph may leave dead nodes, which would count as readers
         for sweep in range(MOST_SWEEPS):
             if not any([self._visit(node) for node in graph.ordered() if node in graph]):
                 graph.settled_phase = self.phase

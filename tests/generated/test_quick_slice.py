@@ -50,6 +50,7 @@ def test_rare_streams(seed, status):
         pytest.param(40809433, id="dense layers with a settled choice between them"),
         pytest.param(41612945, id="a cell's sum with a constant of no rows"),
         pytest.param(41619273, id="channels that two rules want a copy of"),
+        pytest.param(41711244, id="merged layers whose final states nothing reads"),
     ],
 )
 def test_rare_graphs(seed):
