@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from mo_rnn.plugin import Builder, Graph, Node, Value, ancestors, control, layers, ops, replacer
 
@@ -57,10 +57,12 @@ def with_bias(product: Node) -> tuple[Value, Value | None]:
     return (reader.output, bias) if fits else (y, None)
 
 
-def dense_layer_of(y: Value) -> tuple[Node, Value | None] | None:
+def dense_layer_of(
+    y: Value, is_constant: Callable[[Value], object] = lambda x: x.constant
+) -> tuple[Node, Value | None] | None:
     """The product with constant weights that gives `y`, and the bias that it adds, if any."""
     for product in (x.node for x in (y.node.inputs if y.made_by(ops.Add) else [y])):
-        if isinstance(product.op, ops.MatMul) and product.inputs[1].constant and product.output.rank:
+        if isinstance(product.op, ops.MatMul) and is_constant(product.inputs[1]) and product.output.rank:
             total, bias = (y, None) if product is y.node else with_bias(product)
             return (product, bias) if total is y else None
     return None

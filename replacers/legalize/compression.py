@@ -17,6 +17,7 @@ from ..back.int8.rounding import Int8Const
 _F16 = np.dtype(np.float16)
 _COMPRESSED_TYPES = (_F16, np.dtype(np.int8), np.dtype(np.uint8), np.dtype(np.int16))
 _FEWEST_ELEMENTS = 16  # below it a constant is a setting, such as an epsilon, and no weight
+_MOST_STEPS = 32  # between stored bytes and the weights that are made of them
 
 
 class Widen(ops.Convert, ir="opset1", ir_type="Convert"):
@@ -31,10 +32,22 @@ class Decompress(Widen, ir="opset1", ir_type="Convert"):
     ir_markers: ClassVar[tuple[str, ...]] = ("decompression",)
 
 
+class Unpack(Widen, ir="opset1", ir_type="Convert"):
+    """The first of two Converts, which the runtime folds into float weights as it loads."""
+
+
 class Join(ops.Concat, ir="opset1", ir_type="Concat"):
     """A Concat that is left to the runtime, so that a part that repeats is stored once."""
 
     is_pure: ClassVar[bool] = False
+
+
+def is_stored(x: Value, by: type[Widen] = Widen, depth: int = _MOST_STEPS) -> bool:
+    """Whether it is a constant to the runtime, which folds the steps that decompress weights."""
+    if x.constant or x.made_by(Widen):
+        return bool(x.constant or x.made_by(by))
+    is_step = depth > 0 and isinstance(x.node.op, ops.Elementwise | ops.Movement)
+    return is_step and all(is_stored(part, by, depth - 1) for part in x.node.inputs)
 
 
 @replacer(Graph, phase="legalize")
@@ -113,7 +126,7 @@ class _Compressor:
             return self.b.add(Decompress(F32), stored)
         # Given one Convert, the runtime keeps the integers for a MatMul kernel that may round the other operand, and
         # that takes any vector of scales for one per output.
-        return self.b.cast(self.b.add(Widen(I32), stored), F32)
+        return self.b.cast(self.b.add(Unpack(I32), stored), F32)
 
     def _dequantize(self, integers: Tensor, scale: Tensor, zero_point: Tensor) -> Value:
         steps = self._widen(integers)

@@ -9,6 +9,7 @@ import numpy as np
 from mo_rnn.plugin import F32, Builder, Node, Shape, Value, dims, ops, replacer
 
 from ..cleanup.gate_products import dense_layer_of
+from .compression import Unpack, is_stored
 from .copies import CopyOfSizes, on_copies
 
 _MOST_UNFUSED_ELEMENTS = 4096
@@ -41,11 +42,15 @@ def activate_apart_from_product(b: Builder, node: Node) -> Value | None:
     (x,) = computed
     y = x.behind(ops.Reshaping, lambda step: len(step.inputs[0].uses) == 1)
     is_small = x.type.is_static and x.type.size <= _MOST_UNFUSED_ELEMENTS
-    if not is_small or x.dtype != F32 or not dense_layer_of(y) or dense_layer_of(node.output):
+    if not is_small or x.dtype != F32 or not _is_float_layer(y) or _is_float_layer(node.output):
         return None
     if y is not x and isinstance(node.op, ops.Add):  # a bias behind a reshape is not fused anyway
         return None
     return on_copies(b, node, lambda operand: operand is x)
+
+
+def _is_float_layer(y: Value) -> bool:
+    return dense_layer_of(y, lambda weights: is_stored(weights, by=Unpack)) is not None
 
 
 @replacer(ops.Reshape, phase="legalize")

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from mo_rnn.plugin import Builder, Node, Value, dims, number_in, ops, replacer
 
-from .compression import Widen
+from .compression import is_stored
 from .copies import copy_of, is_copy, on_copies
 
 _ATTENTION = (ops.Elementwise, ops.Softmax, ops.Reshaping)
@@ -22,7 +22,7 @@ _MOST_FUSED = 32  # ops on one side of a product; the bound keeps the search lin
 def part_channel_constants(b: Builder, node: Node) -> Value | None:
     """After a MatMul of rank 4 or more, OpenVINO 2026 applies a slope, scale or bias for axis 1 along the last axis."""
     rank = node.output.rank
-    if rank < 4 or not any(_varies_along_axis_one(x, rank) and _is_stored(x) for x in node.inputs):
+    if rank < 4 or not any(_varies_along_axis_one(x, rank) and is_stored(x) for x in node.inputs):
         return None
     return on_copies(b, node, lambda x: x.rank == rank and _products_before(x))
 
@@ -32,13 +32,13 @@ def part_scalar_bias(b: Builder, node: Node) -> Value | None:
     """OpenVINO 2024 cannot run a MatMul of rank 4 or more with a free size, once it has fused a bias of one number."""
     if node.output.rank < 4 or node.output.type.is_static or all(number_in(x) is None for x in node.inputs):
         return None
-    return on_copies(b, node, lambda x: any(_is_stored(product.inputs[1]) for product in _products_before(x)))
+    return on_copies(b, node, lambda x: any(is_stored(product.inputs[1]) for product in _products_before(x)))
 
 
 @replacer(ops.Elementwise, phase="legalize")
 def part_tiny_product(b: Builder, node: Node) -> Value | None:
     """OpenVINO 2026 has a kernel for matrices of at most 2 by 2, which misapplies a fused scale for each column."""
-    if not any(x.shape[-1:] == (2,) and _is_stored(x) for x in node.inputs):
+    if not any(x.shape[-1:] == (2,) and is_stored(x) for x in node.inputs):
         return None
     return on_copies(b, node, lambda x: any(map(_may_be_tiny, _products_before(x))))
 
@@ -110,7 +110,7 @@ def _is_dense_layer(node: Node) -> bool:
     if not isinstance(node.op, ops.MatMul):
         return False
     x, weights = node.inputs
-    return x.rank == 2 and x.type.is_static and _is_stored(weights)
+    return x.rank == 2 and x.type.is_static and is_stored(weights)
 
 
 def _may_join_run(node: Node) -> bool:
@@ -122,7 +122,7 @@ def _may_join_run(node: Node) -> bool:
 def _spoils_run(node: Node) -> bool:
     if isinstance(node.op, ops.MatMul):
         return node.inputs[1].type.size == 1
-    computed = [x for x in node.inputs if x and not _is_stored(x)]
+    computed = [x for x in node.inputs if x and not is_stored(x)]
     return isinstance(node.op, ops.SoftPlus) or (_may_join_run(node) and len(computed) > 1)
 
 
@@ -131,7 +131,7 @@ def _fused_before(x: Value, fuses: Callable[[Node], bool]) -> list[Node]:
     found = [x.node]
     for node in found:
         if fuses(node) and not is_copy(node.output) and len(found) < _MOST_FUSED:
-            found += [y.node for y in node.inputs if y.node not in found and not _is_stored(y)]
+            found += [y.node for y in node.inputs if y.node not in found and not is_stored(y)]
     return found
 
 
@@ -142,11 +142,3 @@ def _run_after(product: Node) -> list[Node]:
         if len(found) < _MOST_FUSED:
             found += [user for user in node.output.users if _may_join_run(user) and user not in found]
     return found
-
-
-def _is_stored(x: Value, depth: int = 8) -> bool:
-    """Whether it is a constant to the runtime, which folds the steps that decompress weights."""
-    if x.constant or x.made_by(Widen):
-        return True
-    is_step = depth > 0 and isinstance(x.node.op, ops.Elementwise | ops.Movement)
-    return is_step and all(_is_stored(part, depth - 1) for part in x.node.inputs)

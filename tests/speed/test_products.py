@@ -178,3 +178,11 @@ def test_a_dilated_convolution_of_one_step_is_given_only_its_taps(steps, pads, a
         signal = Concat<axis=2>(cache, x) y = Conv<group=4, dilations=[3,1], pads=[{pads},1,0,1]>(signal, w)
     }}"""
     check_rule("skip_rows_between_taps", applies, parse(text, w=floats(4, 1, 3, 3)), tmp_path)
+
+
+@pytest.mark.parametrize(("weights", "applies"), [("DequantizeLinear(bytes, step)", True), ("Mul(fed, step)", False)])
+def test_weights_in_bytes_keep_a_product_from_its_activation_too(weights, applies, tmp_path):
+    text = f"""(float[3,5] x, float[5,8] fed) => (float[?,?] y) {{
+        w = {weights} p = MatMul(x, w) q = Add(p, bias) y = Sigmoid(q) }}"""
+    model = parse(text, bytes=(floats(5, 8) * 50).astype(np.int8), step=np.float32(0.02), bias=floats(8))
+    check_rule("activate_apart_from_product", applies, model, tmp_path)
