@@ -107,6 +107,11 @@ def _check_cut_follows(node: Node, steps: Dim, follow: Collection[str]) -> None:
         raise OptionError(cause, node=node.origin.label, hint='Add --resize_follow "*" to take all steps.')
 
 
+def _at(size: Dim, lengths: Lengths) -> Dim:
+    """A cut to the file's length will follow the new one. Here it does not yet, so it would not fit a residual."""
+    return dims.substitute(dims.with_widest_operands(size), lengths)
+
+
 def _depends(size: Dim, lengths: Lengths) -> bool:
     return any(symbol in lengths for symbol in dims.symbols(size))
 
@@ -114,7 +119,7 @@ def _depends(size: Dim, lengths: Lengths) -> bool:
 def _varies(size: Dim, olds: Lengths, news: Lengths) -> bool:
     """One step more is tried too, since a remainder may come out the same at both lengths."""
     one_more = {symbol: old + 1 for symbol, old in olds.items()}
-    return len({dims.substitute(size, lengths) for lengths in (olds, one_more, news)}) > 1
+    return len({_at(size, lengths) for lengths in (olds, one_more, news)}) > 1
 
 
 def _numbers_read(node: Node) -> list[Dim]:
@@ -150,7 +155,7 @@ def _shares(node: Node, lengths: Lengths) -> list[_Share]:
     """What a Slice takes of each of its `_parts`. The list is empty if the data decide that."""
     parts, axis = _parts(node), node.op.axis
     span = node.op.span(node.inputs[0].type, *(_bound_at(bound, lengths) for bound in node.inputs[1:]))
-    sizes = [dims.substitute(size, lengths) for size in (*(span or ()), *(part.shape[axis] for part in parts))]
+    sizes = [_at(size, lengths) for size in (*(span or ()), *(part.shape[axis] for part in parts))]
     numbers = [size for size in sizes if isinstance(size, int)]
     if len(numbers) < len(parts) + 2:
         return []
@@ -162,5 +167,5 @@ def _shares(node: Node, lengths: Lengths) -> list[_Share]:
 
 def _bound_at(bound: Value, lengths: Lengths) -> TensorType:
     """The sign of a bound such as `-7 % length` is known only at a given length."""
-    content = bound.type.content and tuple(dims.substitute(index, lengths) for index in bound.type.content)
+    content = bound.type.content and tuple(_at(index, lengths) for index in bound.type.content)
     return TensorType(bound.dtype, bound.shape, content)

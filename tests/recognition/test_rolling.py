@@ -100,7 +100,16 @@ def lstm(net, x, steps):
     return stack(net, history)
 
 
-CAUSAL = [plain, token_shift, second_order, reads_its_buffer, appends, lstm]
+def trimmed_blocks(net, x, steps):
+    """As in Mamba: a padded convolution that is cut back to the length, a chain, and a residual."""
+    for _ in range(3):
+        padded = net.op("Conv", net.op("Transpose", x, perm=[0, 2, 1]), net.weight(WIDTH, WIDTH, 3), pads=[2, 2])
+        trimmed = net.op("Transpose", net.slice(padded, 2, 0, steps), perm=[0, 2, 1])
+        x = net.add(x, net.add(plain(net, trimmed, steps), trimmed))
+    return x
+
+
+CAUSAL = [plain, token_shift, second_order, reads_its_buffer, appends, lstm, trimmed_blocks]
 
 
 @pytest.mark.parametrize("chain", [*CAUSAL, last_state_only, both_ways_twice])
@@ -368,6 +377,15 @@ def test_what_folds_away_ahead_of_a_chain_or_behind_it_takes_no_new_length(use, 
 
     with pytest.raises(mo_rnn.OptionError, match=r"computes with|cuts the sequence|shows only at greater"):
         mo_rnn.convert_model(written(chain, 6, length), input="x[2,?,4]")
+
+
+@pytest.mark.parametrize("use", ["the last 10", "plus the length"])
+def test_what_folds_away_behind_residual_blocks_takes_no_new_length(use):
+    def chain(net, x, steps):
+        return FOLDING[use](net, trimmed_blocks(net, x, steps))
+
+    with pytest.raises(mo_rnn.OptionError, match=r"computes with|shows only at greater"):
+        mo_rnn.convert_model(written(chain, 6), input="x[2,?,4]")
 
 
 def behind_split(place):
