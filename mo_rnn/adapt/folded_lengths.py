@@ -7,7 +7,7 @@ the model is extracted once more, with a symbol for the length, only to see such
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import Enum
 from typing import TypeAlias
 
@@ -46,29 +46,48 @@ def _lengths(graph: Graph, sizes: Mapping[InputAxis, Dimension]) -> Lengths:
     return lengths
 
 
-class FreeJoins:
-    """Watches an extraction, and gives each join of all steps the free length again, so that its readers show it.
+class FreeLengths:
+    """Watches an extraction, and gives the free length back to each join of all steps and each cut to the old length.
 
-    The graph then has the right types but not the right values.
+    Their readers then show it. The graph has the right types but not the right values.
     """
 
-    def __init__(self, old_sizes: Mapping[InputAxis, Dimension]) -> None:
-        self._old_sizes = old_sizes
+    def __init__(self, old_sizes: Mapping[InputAxis, Dimension], follow: Collection[str]) -> None:
+        self._old_sizes, self._follow = old_sizes, follow
         self._picked: dict[Dim, None] = {}  # the sizes of the axes that single steps were taken from
+        self._seen: dict[Dim, None] = {}  # all free sizes so far
 
     def __call__(self, b: Builder, op: ops.Op, inputs: Sequence[Value], result: Value) -> Value:
-        if isinstance(op, ops.Gather | ops.Slice) and isinstance(inputs[1].scalar, int) and b.parent is None:
+        if b.parent:
+            return result
+        length = None
+        if isinstance(op, ops.Gather | ops.Slice) and isinstance(inputs[1].scalar, int):
             self._picked[inputs[0].shape[op.axis]] = None
-        if not isinstance(op, ops.Concat) or b.parent or not _are_steps(inputs):
+        if isinstance(op, ops.Concat) and _are_steps(inputs) and isinstance(width := inputs[0].shape[op.axis], int):
+            steps = self._length_of(len(inputs), self._picked, b.graph)
+            length = None if steps is None else steps * width
+        elif isinstance(op, ops.Slice) and (count := self._steps_kept(inputs[0], result, op.axis)):
+            length = self._length_of(count, self._seen, b.graph)
+        if length is None:
+            self._seen |= {size: None for size in result.shape if not isinstance(size, int)}
             return result
-        olds = _lengths(b.graph, self._old_sizes)
-        sizes = [*(dims.Expr({(symbol,): 1}) for symbol in olds), *self._picked]
-        fitting = (size for size in sizes if _depends(size, olds) and dims.substitute(size, olds) == len(inputs))
-        length, width = next(fitting, None), inputs[0].shape[op.axis]
-        if length is None or not isinstance(width, int):
-            return result
+        assert isinstance(op, ops.Concat | ops.Slice)
         plain = Builder(b.graph, b.origin)
-        return plain.gather(result, plain.arange(length * width), op.axis)
+        return plain.gather(result, plain.arange(length), op.axis)
+
+    def _steps_kept(self, whole: Value, part: Value, axis: int) -> int | None:
+        """The number of steps in a cut that stops growing at the old length, if that cut may follow a new one."""
+        olds, size = _lengths(part.node.graph, self._old_sizes), part.shape[axis]
+        count = dims.substitute(size, olds)
+        is_capped = _depends(size, olds) and dims.substitute(size, dict.fromkeys(olds, _LONG)) == count
+        may_follow = "*" in self._follow or dims.substitute(whole.shape[axis], olds) != count
+        return count if is_capped and may_follow and isinstance(count, int) and count >= FEWEST_STEPS else None
+
+    def _length_of(self, steps: int, candidates: Iterable[Dim], graph: Graph) -> Dim | None:
+        """An input's length, or else the first of the `candidates`, that comes to these `steps` in the file."""
+        olds = _lengths(graph, self._old_sizes)
+        sizes = [*(dims.Expr({(symbol,): 1}) for symbol in olds), *candidates]
+        return next((size for size in sizes if _depends(size, olds) and dims.substitute(size, olds) == steps), None)
 
 
 def _are_steps(parts: Sequence[Value]) -> bool:
@@ -83,7 +102,7 @@ def check_length_not_folded(
     new_sizes: Mapping[InputAxis, Dimension],
     follow: Collection[str],
 ) -> None:
-    """`literal` is the unrolled model, extracted under `FreeJoins` with symbols for the changed sizes."""
+    """`literal` is the unrolled model, extracted under `FreeLengths` with symbols for the changed sizes."""
     olds = _lengths(literal, old_sizes)
     news = {symbol: max(size, olds[symbol]) for symbol, size in _lengths(literal, new_sizes).items()}
     for node in literal.all_nodes():
@@ -96,7 +115,8 @@ def check_length_not_folded(
 
 def _check_cut_follows(node: Node, steps: Dim, follow: Collection[str]) -> None:
     """A cut to just the file's number of `steps` may have been a cut to the length. Any other is lost."""
-    if not any(x.scalar in (steps, -steps) for x in node.inputs[1:]):
+    ends = (steps, -steps) if node.op.step > 0 else (steps - 1, -steps - 1)
+    if not any(x.scalar in ends for x in node.inputs[1:]):
         raise OptionError(
             "its cut shows only at greater lengths than the file's, at which the unrolled steps are rolled up",
             node=node.origin.label,
@@ -107,11 +127,6 @@ def _check_cut_follows(node: Node, steps: Dim, follow: Collection[str]) -> None:
         raise OptionError(cause, node=node.origin.label, hint='Add --resize_follow "*" to take all steps.')
 
 
-def _at(size: Dim, lengths: Lengths) -> Dim:
-    """A cut to the file's length will follow the new one. Here it does not yet, so it would not fit a residual."""
-    return dims.substitute(dims.with_widest_operands(size), lengths)
-
-
 def _depends(size: Dim, lengths: Lengths) -> bool:
     return any(symbol in lengths for symbol in dims.symbols(size))
 
@@ -119,7 +134,7 @@ def _depends(size: Dim, lengths: Lengths) -> bool:
 def _varies(size: Dim, olds: Lengths, news: Lengths) -> bool:
     """One step more is tried too, since a remainder may come out the same at both lengths."""
     one_more = {symbol: old + 1 for symbol, old in olds.items()}
-    return len({_at(size, lengths) for lengths in (olds, one_more, news)}) > 1
+    return len({dims.substitute(size, lengths) for lengths in (olds, one_more, news)}) > 1
 
 
 def _numbers_read(node: Node) -> list[Dim]:
@@ -135,14 +150,29 @@ def _numbers_read(node: Node) -> list[Dim]:
 
 def _cut_folds_away(node: Node, olds: Lengths, news: Lengths) -> bool:
     """Whether a Slice takes all or nothing, or stays within one part of a Concat, only at the old lengths."""
-    if node.op.step != 1 or not _depends(node.inputs[0].shape[node.op.axis], olds):
+    if not _depends(node.inputs[0].shape[node.op.axis], olds):
         return False
+    if node.op.step != 1:
+        old_gap, new_gap = (_steps_outside(node, lengths) for lengths in (olds, news))
+        return old_gap < abs(node.op.step) and new_gap != old_gap
     old, new = _shares(node, olds), _shares(node, news)
     is_trivial = sum(share is not _Share.NONE for share in old) <= 1
     # A delay joins zeros to the front and cuts back to the length, which the file may hold as a number.
     cuts_to_length = node.inputs[1].scalar == 0 and node.inputs[2].scalar in olds.values()
     is_delay = cuts_to_length and not _depends(_parts(node)[0].shape[node.op.axis], olds)
     return is_trivial and (is_delay or any(before != after for before, after in zip(old, new)))
+
+
+def _steps_outside(cut: Node, lengths: Lengths) -> int:
+    """How many steps lie outside a Slice's bounds. Where the data decide that, it counts as none."""
+    data = cut.inputs[0].type
+    span = cut.op.span(data, *(_bound_at(bound, lengths) for bound in cut.inputs[1:]))
+    if span is None:
+        return 0
+    size, start, stop = (dims.substitute(dim, lengths) for dim in (data.shape[cut.op.axis], *span))
+    distance = stop - start if cut.op.step > 0 else start - stop
+    outside = size - dims.maximum(distance, 0)
+    return outside if isinstance(outside, int) else 0
 
 
 def _parts(cut: Node) -> Sequence[Value]:
@@ -155,7 +185,7 @@ def _shares(node: Node, lengths: Lengths) -> list[_Share]:
     """What a Slice takes of each of its `_parts`. The list is empty if the data decide that."""
     parts, axis = _parts(node), node.op.axis
     span = node.op.span(node.inputs[0].type, *(_bound_at(bound, lengths) for bound in node.inputs[1:]))
-    sizes = [_at(size, lengths) for size in (*(span or ()), *(part.shape[axis] for part in parts))]
+    sizes = [dims.substitute(size, lengths) for size in (*(span or ()), *(part.shape[axis] for part in parts))]
     numbers = [size for size in sizes if isinstance(size, int)]
     if len(numbers) < len(parts) + 2:
         return []
@@ -167,5 +197,5 @@ def _shares(node: Node, lengths: Lengths) -> list[_Share]:
 
 def _bound_at(bound: Value, lengths: Lengths) -> TensorType:
     """The sign of a bound such as `-7 % length` is known only at a given length."""
-    content = bound.type.content and tuple(_at(index, lengths) for index in bound.type.content)
+    content = bound.type.content and tuple(dims.substitute(index, lengths) for index in bound.type.content)
     return TensorType(bound.dtype, bound.shape, content)

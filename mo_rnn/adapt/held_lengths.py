@@ -23,7 +23,7 @@ from ..types import dims
 from ..types.dims import Dim
 from .input_sizes import InputSizes
 from .rolled import fixed_cuts, rolled_layers
-from .survey import Surveyor
+from .survey import Overrides, Surveyor
 
 
 def may_hold_length(graph: Graph, sizes: InputSizes) -> bool:
@@ -39,14 +39,21 @@ def held_lengths(surveyor: Surveyor) -> dict[InputAxis, range]:
     if not (graph := surveyor.literal(as_in_file, "front", "middle")):
         return {}
     roles, kept = Roles(graph, {}), surveyor.options.resize_keep
-    lengths = {axis: _lengths(roles.size(axis), cuts, kept) for axis, cuts in _cuts_for_chains(roles, sizes).items()}
-    pinned = _pinned_axes(roles, sizes)
-    longest = {axis: own[-1] for axis, own in lengths.items() if own}
-    # The proof: the file can be read at that length, and a chain then steps along the axis.
-    if not (longest and (trial := surveyor.literal(as_in_file | longest, "front", "middle"))):
-        return pinned
+    cuts = _cuts_for_chains(roles, sizes)
+    uncut = {axis: own for axis in cuts if (own := _lengths(roles.size(axis), cuts[axis], kept))}
+    # A cut that trims a padded convolution does drop steps. It ends at the length itself.
+    ends = {axis: max(steps.stop for steps in cuts[axis].values()) for axis in uncut}
+    trimmed = {axis: range(end, end + 1) for axis, end in ends.items()}
+    return (_proved(surveyor, as_in_file, uncut) or _proved(surveyor, as_in_file, trimmed)) | _pinned_axes(roles, sizes)
+
+
+def _proved(surveyor: Surveyor, others: Overrides, lengths: Mapping[InputAxis, range]) -> dict[InputAxis, range]:
+    """Those of the `lengths` at which the file can be read, and along whose axis a chain then steps."""
+    longest = {axis: own[-1] for axis, own in lengths.items()}
+    if not (longest and (trial := surveyor.literal({**others, **longest}, "front", "middle"))):
+        return {}
     roles = Roles(trial, {})
-    return {axis: lengths[axis] for axis in longest if roles.is_stepped(axis, rolled_layers(trial))} | pinned
+    return {axis: own for axis, own in lengths.items() if roles.is_stepped(axis, rolled_layers(trial))}
 
 
 def as_if_declared(extraction: Extraction, sizes: InputSizes) -> Extraction:

@@ -14,7 +14,7 @@ from ..options import Between, Dimension, Options
 from ..source.extraction import Extraction
 from ..types.regrouping import Place
 from .batch import output_places
-from .folded_lengths import FreeJoins, check_length_not_folded
+from .folded_lengths import FreeLengths, check_length_not_folded
 from .input_sizes import InputSizes
 from .interface import extract_model
 from .preprocessing import layout_letters
@@ -62,7 +62,8 @@ class Surveyor(NamedTuple):
             old_sizes = sizes.as_in_file(changes)
             freed = dict.fromkeys(changes)
             # What reads a join, or the input itself, may take no free length. Then less of the model is checked.
-            if literal := self.literal(freed, watcher=FreeJoins(old_sizes)) or self.literal(freed):
+            watcher = FreeLengths(old_sizes, options.resize_follow)
+            if literal := self.literal(freed, watcher=watcher) or self.literal(freed):
                 check_length_not_folded(literal, old_sizes, changes, options.resize_follow)
             is_free = all(isinstance(size, Between) and not size.high for size in changes.values())
             rolled = self._replace(cuts_are_checked=is_free and literal is not None).survey(

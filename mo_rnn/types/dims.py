@@ -6,7 +6,6 @@ equal", and `!=` only "not known to be equal". Order is asked with `at_most`.
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -218,18 +217,6 @@ def as_given_by(symbol: Symbol, dim: Dim) -> Dim:
         args = [as_given_by(symbol, arg) for arg in atom.args]
         own = [arg for arg in args if atom.function == "broadcast" and symbol in symbols(arg)]
         return own[0] if own else _FUNCTIONS[atom.function](*args)
-
-    return _rebuilt(dim, value_of)
-
-
-def with_widest_operands(dim: Dim) -> Dim:
-    """`dim`, with each broadcast in it as its largest operand. It then has a value even where those do not fit."""
-
-    def value_of(atom: Atom) -> Dim:
-        if isinstance(atom, Symbol):
-            return Expr({(atom,): 1})
-        args = map(with_widest_operands, atom.args)
-        return functools.reduce(maximum, args) if atom.function == "broadcast" else _FUNCTIONS[atom.function](*args)
 
     return _rebuilt(dim, value_of)
 

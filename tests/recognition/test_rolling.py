@@ -100,12 +100,12 @@ def lstm(net, x, steps):
     return stack(net, history)
 
 
-def trimmed_blocks(net, x, steps):
+def trimmed_blocks(net, x, steps, use=lambda net, x: x):
     """As in Mamba: a padded convolution that is cut back to the length, a chain, and a residual."""
     for _ in range(3):
         padded = net.op("Conv", net.op("Transpose", x, perm=[0, 2, 1]), net.weight(WIDTH, WIDTH, 3), pads=[2, 2])
         trimmed = net.op("Transpose", net.slice(padded, 2, 0, steps), perm=[0, 2, 1])
-        x = net.add(x, net.add(plain(net, trimmed, steps), trimmed))
+        x = net.add(x, net.add(plain(net, use(net, trimmed), steps), trimmed))
     return x
 
 
@@ -361,6 +361,7 @@ FOLDING = {
     "the last 6": lambda net, x: net.slice(x, 1, -6),
     "a memory of 6": lambda net, x: net.slice(behind_zeros(net, x, 6), 1, -6),
     "a delay of 8": lambda net, x: net.add(x, net.slice(behind_zeros(net, x, 8), 1, 0, 6)),
+    "the last 10, backwards": lambda net, x: net.slice(x, 1, -1, -11, -1),
     "plus the length": lambda net, x: net.add(x, net.op("Cast", length_of(net, x), to=FLOAT)),
     "padding": padded_to_multiple,
     "a roll by 6": lambda net, x: net.op(
@@ -379,13 +380,18 @@ def test_what_folds_away_ahead_of_a_chain_or_behind_it_takes_no_new_length(use, 
         mo_rnn.convert_model(written(chain, 6, length), input="x[2,?,4]")
 
 
-@pytest.mark.parametrize("use", ["the last 10", "plus the length"])
-def test_what_folds_away_behind_residual_blocks_takes_no_new_length(use):
-    def chain(net, x, steps):
-        return FOLDING[use](net, trimmed_blocks(net, x, steps))
+@pytest.mark.parametrize("use", FOLDING)
+def test_a_trim_does_not_hide_what_folds_away(use):
+    source = written(functools.partial(trimmed_blocks, use=FOLDING[use]), 6)
+    with pytest.raises(mo_rnn.OptionError, match=r"computes with|cuts the sequence|shows only at greater"):
+        mo_rnn.convert_model(source, input="x[2,?,4]")
 
-    with pytest.raises(mo_rnn.OptionError, match=r"computes with|shows only at greater"):
-        mo_rnn.convert_model(written(chain, 6), input="x[2,?,4]")
+
+def test_a_trim_holds_a_length_that_the_file_calls_free(tmp_path):
+    source = written(trimmed_blocks, 6, "T")
+    assert mo_rnn.convert_model(source).graph.inputs[0].shape == (2, 6, WIDTH)
+    _, compiled = converted(source, tmp_path, input="x[2,?,4]")
+    assert_close(run(compiled, x := floats(2, 17, WIDTH)), expected(trimmed_blocks, x))
 
 
 def behind_split(place):
