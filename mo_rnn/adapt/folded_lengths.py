@@ -17,7 +17,7 @@ from ..analysis.step_picks import FEWEST_STEPS
 from ..errors import OptionError
 from ..graph.builder import Builder
 from ..graph.graph import Graph, Node, Value
-from ..options import Between, Dimension
+from ..options import Between, Dimension, Options
 from ..types import dims
 from ..types.dims import Dim
 from ..types.tensor_type import TensorType
@@ -77,17 +77,22 @@ class FreeLengths:
 
     def _steps_kept(self, whole: Value, part: Value, axis: int) -> int | None:
         """The number of steps in a cut that stops growing at the old length, if that cut may follow a new one."""
-        olds, size = _lengths(part.node.graph, self._old_sizes), part.shape[axis]
-        count = dims.substitute(size, olds)
-        is_capped = _depends(size, olds) and dims.substitute(size, dict.fromkeys(olds, _LONG)) == count
-        may_follow = "*" in self._follow or dims.substitute(whole.shape[axis], olds) != count
-        return count if is_capped and may_follow and isinstance(count, int) and count >= FEWEST_STEPS else None
+        olds = _lengths(part.node.graph, self._old_sizes)
+        count = _cap(part.shape[axis], olds)
+        return count if "*" in self._follow or dims.substitute(whole.shape[axis], olds) != count else None
 
     def _length_of(self, steps: int, candidates: Iterable[Dim], graph: Graph) -> Dim | None:
         """An input's length, or else the first of the `candidates`, that comes to these `steps` in the file."""
         olds = _lengths(graph, self._old_sizes)
         sizes = [*(dims.Expr({(symbol,): 1}) for symbol in olds), *candidates]
         return next((size for size in sizes if _depends(size, olds) and dims.substitute(size, olds) == steps), None)
+
+
+def _cap(size: Dim, olds: Lengths) -> int | None:
+    """The number of steps that `size` has in the file, if it has no more at any greater length."""
+    count = dims.substitute(size, olds)
+    is_capped = _depends(size, olds) and dims.substitute(size, dict.fromkeys(olds, _LONG)) == count
+    return count if is_capped and isinstance(count, int) and count >= FEWEST_STEPS else None
 
 
 def _are_steps(parts: Sequence[Value]) -> bool:
@@ -100,7 +105,7 @@ def check_length_not_folded(
     literal: Graph,
     old_sizes: Mapping[InputAxis, Dimension],
     new_sizes: Mapping[InputAxis, Dimension],
-    follow: Collection[str],
+    options: Options,
 ) -> None:
     """`literal` is the unrolled model, extracted under `FreeLengths` with symbols for the changed sizes."""
     olds = _lengths(literal, old_sizes)
@@ -109,8 +114,22 @@ def check_length_not_folded(
         if any(_varies(number, olds, news) for number in _numbers_read(node)):
             cause = "it computes with the length, and unrolled steps can be rolled up only at the file's own"
             raise OptionError(cause, node=node.origin.label, hint="Export the model with a loop, or at the new length.")
-        if isinstance(node.op, ops.Slice) and _cut_folds_away(node, olds, news):
-            _check_cut_follows(node, dims.substitute(node.inputs[0].shape[node.op.axis], olds), follow)
+        if not isinstance(node.op, ops.Slice):
+            continue
+        if _cut_folds_away(node, olds, news):
+            _check_cut_follows(node, dims.substitute(node.inputs[0].shape[node.op.axis], olds), options.resize_follow)
+        elif news != olds:
+            _check_trim_starts_at_front(node, olds, options.resize_keep)
+
+
+def _check_trim_starts_at_front(cut: Node, olds: Lengths, kept: Collection[str]) -> None:
+    """Only `y[:T]` follows a new length by itself. A trim such as `y[2 : T + 2]` would keep the old one in silence."""
+    steps, start = _cap(cut.output.shape[cut.op.axis], olds), cut.inputs[1].scalar
+    is_kept = "*" in kept or cut.origin.name in kept
+    if steps in olds.values() and cut.op.step == 1 and start != 0 and not is_kept:
+        cause = f"it cuts {steps} steps out of a longer sequence, and that number may be the file's length"
+        hint = 'Export the model with a free length, or keep these steps with --resize_keep "*".'
+        raise OptionError(cause, node=cut.origin.label, hint=hint)
 
 
 def _check_cut_follows(node: Node, steps: Dim, follow: Collection[str]) -> None:
@@ -150,29 +169,14 @@ def _numbers_read(node: Node) -> list[Dim]:
 
 def _cut_folds_away(node: Node, olds: Lengths, news: Lengths) -> bool:
     """Whether a Slice takes all or nothing, or stays within one part of a Concat, only at the old lengths."""
-    if not _depends(node.inputs[0].shape[node.op.axis], olds):
+    if abs(node.op.step) != 1 or not _depends(node.inputs[0].shape[node.op.axis], olds):
         return False
-    if node.op.step != 1:
-        old_gap, new_gap = (_steps_outside(node, lengths) for lengths in (olds, news))
-        return old_gap < abs(node.op.step) and new_gap != old_gap
     old, new = _shares(node, olds), _shares(node, news)
     is_trivial = sum(share is not _Share.NONE for share in old) <= 1
     # A delay joins zeros to the front and cuts back to the length, which the file may hold as a number.
     cuts_to_length = node.inputs[1].scalar == 0 and node.inputs[2].scalar in olds.values()
     is_delay = cuts_to_length and not _depends(_parts(node)[0].shape[node.op.axis], olds)
     return is_trivial and (is_delay or any(before != after for before, after in zip(old, new)))
-
-
-def _steps_outside(cut: Node, lengths: Lengths) -> int:
-    """How many steps lie outside a Slice's bounds. Where the data decide that, it counts as none."""
-    data = cut.inputs[0].type
-    span = cut.op.span(data, *(_bound_at(bound, lengths) for bound in cut.inputs[1:]))
-    if span is None:
-        return 0
-    size, start, stop = (dims.substitute(dim, lengths) for dim in (data.shape[cut.op.axis], *span))
-    distance = stop - start if cut.op.step > 0 else start - stop
-    outside = size - dims.maximum(distance, 0)
-    return outside if isinstance(outside, int) else 0
 
 
 def _parts(cut: Node) -> Sequence[Value]:
@@ -190,6 +194,8 @@ def _shares(node: Node, lengths: Lengths) -> list[_Share]:
     if len(numbers) < len(parts) + 2:
         return []
     start, stop, *widths = numbers
+    if node.op.step < 0:
+        start, stop = stop + 1, start + 1
     edges = itertools.pairwise([0, *itertools.accumulate(widths)])
     taken = [min(stop, end) - max(start, begin) for begin, end in edges]
     return [_Share.NONE if n <= 0 else _Share.ALL if n == width else _Share.SOME for n, width in zip(taken, widths)]

@@ -41,10 +41,12 @@ def held_lengths(surveyor: Surveyor) -> dict[InputAxis, range]:
     roles, kept = Roles(graph, {}), surveyor.options.resize_keep
     cuts = _cuts_for_chains(roles, sizes)
     uncut = {axis: own for axis in cuts if (own := _lengths(roles.size(axis), cuts[axis], kept))}
-    # A cut that trims a padded convolution does drop steps. It ends at the length itself.
-    ends = {axis: max(steps.stop for steps in cuts[axis].values()) for axis in uncut}
-    trimmed = {axis: range(end, end + 1) for axis, end in ends.items()}
-    return (_proved(surveyor, as_in_file, uncut) or _proved(surveyor, as_in_file, trimmed)) | _pinned_axes(roles, sizes)
+    held = _proved(surveyor, as_in_file, uncut)
+    # A cut that trims a padded convolution does drop steps. It tells the length if the file takes no greater one.
+    counts = {axis: max(map(len, cuts[axis].values())) for axis in uncut}
+    if counts and not held and not surveyor.literal(as_in_file | {axis: n + 1 for axis, n in counts.items()}):
+        held = _proved(surveyor, as_in_file, {axis: range(n, n + 1) for axis, n in counts.items()})
+    return held | _pinned_axes(roles, sizes)
 
 
 def _proved(surveyor: Surveyor, others: Overrides, lengths: Mapping[InputAxis, range]) -> dict[InputAxis, range]:

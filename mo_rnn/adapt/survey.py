@@ -64,7 +64,7 @@ class Surveyor(NamedTuple):
             # What reads a join, or the input itself, may take no free length. Then less of the model is checked.
             watcher = FreeLengths(old_sizes, options.resize_follow)
             if literal := self.literal(freed, watcher=watcher) or self.literal(freed):
-                check_length_not_folded(literal, old_sizes, changes, options.resize_follow)
+                check_length_not_folded(literal, old_sizes, changes, options)
             is_free = all(isinstance(size, Between) and not size.high for size in changes.values())
             rolled = self._replace(cuts_are_checked=is_free and literal is not None).survey(
                 {**overrides, **old_sizes}, is_checked

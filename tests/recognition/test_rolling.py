@@ -394,6 +394,32 @@ def test_a_trim_holds_a_length_that_the_file_calls_free(tmp_path):
     assert_close(run(compiled, x := floats(2, 17, WIDTH)), expected(trimmed_blocks, x))
 
 
+@pytest.mark.parametrize(("start", "stop", "length"), [(1, 7, 6), (1, 7, "T"), (-6, 2**62, 6)])
+def test_a_trim_that_drops_the_front_takes_no_new_length(start, stop, length):
+    def chain(net, x, steps):
+        y = net.slice(net.pad(x, 1, 2, 2), 1, start, stop)
+        return net.add(net.add(plain(net, y, steps), y), x)
+
+    with pytest.raises(mo_rnn.OptionError, match="out of a longer sequence"):
+        mo_rnn.convert_model(written(chain, 6, length), input="x[2,?,4]")
+
+
+def test_a_strided_cut_keeps_its_bounds(tmp_path):
+    def chain(net, x, steps):
+        return net.slice(plain(net, x, steps), 1, -5, step=2)
+
+    _, compiled = converted(written(chain, 6), tmp_path, input="x[2,?,4]")
+    assert_close(run(compiled, x := floats(2, 17, WIDTH)), expected(chain, x))
+
+
+def test_the_first_steps_of_a_file_that_takes_more_hold_no_length(tmp_path):
+    def chain(net, x, steps):
+        return net.add(plain(net, net.slice(net.pad(x, 1, 2), 1, 0, steps), steps), net.unsqueeze(pick(net, x, 5), 1))
+
+    _, compiled = converted(written(chain, 6, "T"), tmp_path)
+    assert_close(run(compiled, x := floats(2, 17, WIDTH)), expected(chain, x, 6))
+
+
 def behind_split(place):
     def chain(net, x, steps):
         return plain(net, net.op("Concat", *cut_at(net, x, place(net, x))[::-1], axis=1), steps)
