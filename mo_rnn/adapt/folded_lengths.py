@@ -21,6 +21,7 @@ from ..options import Between, Dimension, Options
 from ..types import dims
 from ..types.dims import Dim
 from ..types.tensor_type import TensorType
+from .rolled import is_kept
 
 Lengths: TypeAlias = Mapping[dims.Symbol, int]
 
@@ -60,32 +61,37 @@ class FreeLengths:
     def __call__(self, b: Builder, op: ops.Op, inputs: Sequence[Value], result: Value) -> Value:
         if b.parent:
             return result
-        length = None
         if isinstance(op, ops.Gather | ops.Slice) and isinstance(inputs[1].scalar, int):
             self._picked[inputs[0].shape[op.axis]] = None
-        if isinstance(op, ops.Concat) and _are_steps(inputs) and isinstance(width := inputs[0].shape[op.axis], int):
-            steps = self._length_of(len(inputs), self._picked, b.graph)
-            length = None if steps is None else steps * width
-        elif isinstance(op, ops.Slice) and (count := self._steps_kept(inputs[0], result, op.axis)):
-            length = self._length_of(count, self._seen, b.graph)
-        if length is None:
-            self._seen |= {size: None for size in result.shape if not isinstance(size, int)}
-            return result
-        assert isinstance(op, ops.Concat | ops.Slice)
-        plain = Builder(b.graph, b.origin)
-        return plain.gather(result, plain.arange(length), op.axis)
+        if isinstance(op, ops.Concat | ops.Slice):
+            olds = _lengths(b.graph, self._old_sizes)
+            if isinstance(op, ops.Concat):
+                length = self._length_of_join(inputs, op.axis, olds)
+            else:
+                length = self._length_of_cut(inputs[0].shape[op.axis], result.shape[op.axis], olds)
+            if length is not None:
+                plain = Builder(b.graph, b.origin)
+                return plain.gather(result, plain.arange(length), op.axis)
+        self._seen |= {size: None for size in result.shape if not isinstance(size, int)}
+        return result
 
-    def _steps_kept(self, whole: Value, part: Value, axis: int) -> int | None:
-        """The number of steps in a cut that stops growing at the old length, if that cut may follow a new one."""
-        olds = _lengths(part.node.graph, self._old_sizes)
-        count = _cap(part.shape[axis], olds)
-        return count if "*" in self._follow or dims.substitute(whole.shape[axis], olds) != count else None
+    def _length_of_join(self, parts: Sequence[Value], axis: int, olds: Lengths) -> Dim | None:
+        if not _are_steps(parts) or not isinstance(width := parts[0].shape[axis], int):
+            return None
+        length = _coming_to(len(parts), self._picked, olds)
+        return None if length is None else length * width
 
-    def _length_of(self, steps: int, candidates: Iterable[Dim], graph: Graph) -> Dim | None:
-        """An input's length, or else the first of the `candidates`, that comes to these `steps` in the file."""
-        olds = _lengths(graph, self._old_sizes)
-        sizes = [*(dims.Expr({(symbol,): 1}) for symbol in olds), *candidates]
-        return next((size for size in sizes if _depends(size, olds) and dims.substitute(size, olds) == steps), None)
+    def _length_of_cut(self, whole: Dim, part: Dim, olds: Lengths) -> Dim | None:
+        """For a cut that stops growing at the old length, if that cut may follow a new one."""
+        steps = _cap(part, olds)
+        may_follow = "*" in self._follow or dims.substitute(whole, olds) != steps
+        return _coming_to(steps, self._seen, olds) if steps and may_follow else None
+
+
+def _coming_to(steps: int, candidates: Iterable[Dim], olds: Lengths) -> Dim | None:
+    """An input's length, or else the first of the `candidates`, that comes to these `steps` in the file."""
+    sizes = [*(dims.Expr({(symbol,): 1}) for symbol in olds), *candidates]
+    return next((size for size in sizes if _depends(size, olds) and dims.substitute(size, olds) == steps), None)
 
 
 def _cap(size: Dim, olds: Lengths) -> int | None:
@@ -125,8 +131,7 @@ def check_length_not_folded(
 def _check_trim_starts_at_front(cut: Node, olds: Lengths, kept: Collection[str]) -> None:
     """Only `y[:T]` follows a new length by itself. A trim such as `y[2 : T + 2]` would keep the old one in silence."""
     steps, start = _cap(cut.output.shape[cut.op.axis], olds), cut.inputs[1].scalar
-    is_kept = "*" in kept or cut.origin.name in kept
-    if steps in olds.values() and cut.op.step == 1 and start != 0 and not is_kept:
+    if steps in olds.values() and cut.op.step == 1 and start != 0 and not is_kept(cut, kept):
         cause = f"it cuts {steps} steps out of a longer sequence, and that number may be the file's length"
         hint = 'Export the model with a free length, or keep these steps with --resize_keep "*".'
         raise OptionError(cause, node=cut.origin.label, hint=hint)

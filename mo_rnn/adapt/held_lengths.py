@@ -22,7 +22,7 @@ from ..source.extraction import Extraction
 from ..types import dims
 from ..types.dims import Dim
 from .input_sizes import InputSizes
-from .rolled import fixed_cuts, rolled_layers
+from .rolled import fixed_cuts, is_kept, rolled_layers
 from .survey import Overrides, Surveyor
 
 
@@ -141,7 +141,7 @@ def _lengths(length: Dim, cuts: Mapping[Node, range], kept: Sequence[str]) -> ra
         others = set(dims.symbols(size)) - {symbol}
         alone = dims.substitute(size, dict.fromkeys(others, 1))
         if alone != dims.substitute(size, dict.fromkeys(others, length)):
-            if len(steps) == 1 or "*" in kept or cut.origin.name in kept:
+            if len(steps) == 1 or is_kept(cut, kept):
                 return range(0)
             raise OptionError(
                 f"the file holds {len(steps)} unrolled steps here, and the lengths of several inputs make them up",

@@ -7,7 +7,7 @@ up into a loop. So the recognised graph takes the place of the file, and is resi
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from .. import ops
 from ..analysis.axes import Flow
@@ -38,6 +38,11 @@ def fixed_cuts(flow: Flow) -> dict[Node, range]:
                 if not dims.at_most(place.size, steps[-1] + steps.step):
                     cuts[node] = steps
     return cuts
+
+
+def is_kept(cut: Node, kept: Collection[str]) -> bool:
+    """Whether `--resize_keep` says that the cut's numbers are the author's."""
+    return "*" in kept or cut.origin.name in kept
 
 
 def at_other_sizes(
